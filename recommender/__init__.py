@@ -1,0 +1,1 @@
+"""An annotation recommender for INCEpTION and Label Studio that remembers human decisions."""

@@ -1,0 +1,56 @@
+"""Every human decision that a learner holds, by entry and by unit. Eviction never touches these."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import pairwise
+
+from recommender.units import Example
+
+# Until a project shows otherwise, people are taken to label a repeated text the same way 97 times in 100.
+_USUAL_AGREEMENT, _PRIOR_REPEATS = 0.97, 20
+
+
+class Decisions:
+    def __init__(self) -> None:
+        self.label_counts: Counter[str] = Counter()
+        self._by_entry: dict[str, frozenset[Example]] = {}
+        self._by_unit: dict[str, list[Example]] = {}
+
+    def __len__(self) -> int:
+        """The number of distinct units."""
+        return len(self._by_unit)
+
+    def replace(self, entry: str, examples: Sequence[Example]) -> tuple[frozenset[Example], frozenset[Example]]:
+        """Set an entry's examples. Returns those added and those removed."""
+        old, new = self._by_entry.pop(entry, frozenset()), frozenset(examples)
+        if new:
+            self._by_entry[entry] = new
+        added, removed = new - old, old - new
+        for example in removed:
+            self._by_unit[example.unit.key].remove(example)
+            if not self._by_unit[example.unit.key]:
+                del self._by_unit[example.unit.key]
+        for example in added:
+            self._by_unit.setdefault(example.unit.key, []).append(example)
+        for key in {example.unit.key for example in added}:
+            self._by_unit[key].sort(key=age)
+        self.label_counts.update(example.label for example in added)
+        self.label_counts -= Counter(example.label for example in removed)
+        return added, removed
+
+    def on(self, key: str) -> Sequence[Example]:
+        """The decisions on a unit, oldest first. The last is in force."""
+        return self._by_unit.get(key, ())
+
+    def in_force(self) -> Iterator[Example]:
+        return (examples[-1] for examples in self._by_unit.values())
+
+    def repeat_agreement(self) -> float:
+        """How often the next decision on a unit equals the one before."""
+        outcomes = [a.label == b.label for examples in self._by_unit.values() for a, b in pairwise(examples)]
+        return (sum(outcomes) + _USUAL_AGREEMENT * _PRIOR_REPEATS) / (len(outcomes) + _PRIOR_REPEATS)
+
+
+def age(example: Example) -> tuple[tuple[int, int], tuple[int, int], str]:
+    """Sorts from oldest to newest. Ties are broken by content, so that every process arrives at the same order."""
+    return example.order, example.unit.span or (0, 0), example.label

@@ -1,0 +1,71 @@
+"""One coordinate-wise update (Araida, equation 3): the base, the metric, then the gate and the error estimator on both.
+
+Every fit starts from scratch, so an edited or deleted label leaves no trace.
+"""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from recommender.araida.metric import fit_metric
+from recommender.araida.model import Model
+from recommender.araida.snapshot import Header, Snapshot, method_of
+from recommender.arrays import Arrays, indices_of
+from recommender.bases import Base, LearningBase
+from recommender.config import Settings
+from recommender.evidence import Evidence
+from recommender.units import Batch, Example, Labels, Space
+
+# The latest examples that the base learns, and on which the gate and the error estimator judge. They bound the time
+# and the memory of a fit.
+_MOST_TRAINED, _MOST_JUDGED = 10_000, 2_000
+_AT_ONCE = 512
+
+
+def fit_model(
+    settings: Settings,
+    base: Base,
+    space: Space,
+    labels: Labels,
+    *,
+    examples: Sequence[Example] = (),
+    remembered: Sequence[Example] = (),
+    repeat_agreement: float,
+    position: int = 0,
+) -> Model:
+    """`examples` holds one decision per unit, oldest first. `remembered` is the part of them to put in the memory."""
+    latest = examples[-_MOST_TRAINED:]
+    units = [example.unit for example in latest]
+    batch = Batch(units, space.vectors(units))
+    answers = indices_of([example.label for example in latest], labels.values)
+
+    parts: dict[str, Arrays] = {"repeats": {"agreement": np.array([repeat_agreement])}}
+    trained: tuple[str, ...] = ()
+    if isinstance(base, LearningBase):
+        fitted = base.fit(batch, answers, labels, space.layout)
+        parts |= {"base": fitted.state, "held_out": {"probabilities": fitted.held_out}}
+        trained = tuple(unit.key for unit in units)
+    centre = np.concatenate([labels.vectors, batch.vectors[-_MOST_JUDGED:]]).mean(0, dtype=np.float32)
+    parts["metric"] = fit_metric(batch.vectors, answers, centre, space.layout, printed=settings.printed)
+
+    header = Header(method_of(settings), space.name, labels.values, position, trained)
+    model = Model(settings, base, space, labels, Snapshot(header, parts))
+    for start in range(0, len(remembered), _AT_ONCE):
+        some = remembered[start : start + _AT_ONCE]
+        model.remember(some, space.vectors([example.unit for example in some]))
+
+    judged, answers = batch[-_MOST_JUDGED:], answers[-_MOST_JUDGED:]
+    evidence = _gather(model, judged, held_out=not settings.printed)
+    gate_weights = model.gate.fit(evidence, answers)
+    probabilities = model.gate.weigh(gate_weights, evidence).probabilities
+    eat_weights = model.eat.fit(evidence, probabilities, answers)
+    usual: Arrays = {"errors": model.eat.errors(eat_weights, evidence, probabilities)}
+    parts = parts | {"gate": gate_weights, "eat": eat_weights, "usual": usual}
+    model.snapshot = Snapshot(replace(header, remembered=tuple(model.remembered())), parts)
+    return model
+
+
+def _gather(model: Model, batch: Batch, *, held_out: bool) -> Evidence:
+    starts = range(0, max(len(batch), 1), _AT_ONCE)
+    return Evidence.join([model.gather(batch[start : start + _AT_ONCE], held_out=held_out) for start in starts])

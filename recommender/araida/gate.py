@@ -1,0 +1,138 @@
+"""The gate: how far to trust the base on each unit, λ, and the joint prediction (Araida, section 3.2)."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn.functional import cross_entropy, mse_loss
+
+from recommender.arrays import Arrays, Floats, Ints, align
+from recommender.evidence import Evidence, top_two
+from recommender.networks import Weights, descend, forward, new_network, seeded, settle, tensor, tensors
+
+# Above this, a matrix of label by label has more numbers than any project has examples.
+_MOST_MIXED_LABELS = 200
+
+
+@dataclass(frozen=True)
+class Verdict:
+    probabilities: Floats
+    base_weights: Floats
+
+
+class Gate(Protocol):
+    def fit(self, evidence: Evidence, answers: Ints) -> Arrays: ...
+
+    def relabel(self, weights: Arrays, fitted: tuple[str, ...], wanted: tuple[str, ...]) -> Arrays:
+        """Carry fitted weights over to another list of labels."""
+
+    def without_label_preferences(self, weights: Arrays) -> Arrays:
+        """Weights that treat all labels alike, and so cannot give away one example's label."""
+
+    def weigh(self, weights: Arrays, evidence: Evidence) -> Verdict: ...
+
+
+@dataclass(frozen=True)
+class PrintedGate:
+    """Equation 1: λ·f + (1 − λ)·g, where λ learns by squared error whether the base is right."""
+
+    base_gives_probabilities: bool
+
+    def fit(self, evidence: Evidence, answers: Ints) -> Arrays:
+        inputs = tensor(signed_distances(evidence))
+        start = new_network(inputs.shape[1], 32, 1)
+        if not len(answers):
+            return start
+        right, generator = tensor((evidence.base.argmax(1) == answers).astype(np.float32)), seeded()
+
+        def loss(weights: Weights) -> Tensor:
+            return mse_loss(forward(weights, inputs, dropout=generator)[:, 0].sigmoid(), right)
+
+        return descend(start, loss, steps=100, rate=0.01)
+
+    def relabel(self, weights: Arrays, fitted: tuple[str, ...], wanted: tuple[str, ...]) -> Arrays:
+        return weights
+
+    def without_label_preferences(self, weights: Arrays) -> Arrays:
+        return weights
+
+    def weigh(self, weights: Arrays, evidence: Evidence) -> Verdict:
+        trust = forward(tensors(weights), tensor(signed_distances(evidence))).sigmoid().numpy()
+        if not self.base_gives_probabilities:
+            trust = (trust >= 0.5).astype(np.float32)
+        return Verdict(trust * evidence.base + (1 - trust) * evidence.memory, trust[:, 0])
+
+
+def signed_distances(evidence: Evidence) -> Floats:
+    """The paper's input to λ: D ⊙ E − D ⊙ (1 − E)."""
+    distances = np.where(np.isfinite(evidence.distances), evidence.distances, 0)
+    return np.where(evidence.base_right, distances, -distances)
+
+
+@dataclass(frozen=True)
+class PooledGate:
+    """Weighs scores in place of probabilities, and learns from the likelihood of the result, which calibrates it.
+
+    Beside λ it learns how much the labels' names say, and which labels speak for which: a score for "very positive"
+    is also evidence for "positive".
+    """
+
+    base_gives_probabilities: bool
+
+    def fit(self, evidence: Evidence, answers: Ints) -> Arrays:
+        inputs = self._inputs(evidence)
+        _, label_count, name_count = evidence.names.shape
+        start = new_network(inputs["context"].shape[1], 8, 1) | {
+            "scales": np.log([1.0, 8.0]),
+            "names": np.full(name_count, 3.0),
+            "offsets": np.zeros(label_count),
+        }
+        if label_count <= _MOST_MIXED_LABELS:
+            start["mixing"] = np.zeros((label_count, label_count))
+        if not len(answers):
+            return start
+        targets = torch.as_tensor(answers)
+        stiffness = {"": 10.0, "scales": 2.0, "names": 0.25, "offsets": 2.0, "mixing": 5.0 * label_count}
+        return settle(
+            start,
+            lambda weights: cross_entropy(_pool(weights, inputs)[0], targets, reduction="sum"),
+            stiffness=stiffness,
+        )
+
+    def relabel(self, weights: Arrays, fitted: tuple[str, ...], wanted: tuple[str, ...]) -> Arrays:
+        moved = weights | {"offsets": align(weights["offsets"], fitted, wanted)}
+        if "mixing" in weights:
+            moved["mixing"] = align(align(weights["mixing"], fitted, wanted).T, fitted, wanted).T
+        return moved
+
+    def without_label_preferences(self, weights: Arrays) -> Arrays:
+        return {name: 0 * array if name in ("offsets", "mixing") else array for name, array in weights.items()}
+
+    def weigh(self, weights: Arrays, evidence: Evidence) -> Verdict:
+        scores, trust = _pool(tensors(weights), self._inputs(evidence))
+        return Verdict(scores.softmax(1).numpy(), trust[:, 0].numpy())
+
+    def _inputs(self, evidence: Evidence) -> Weights:
+        base = np.log(np.maximum(evidence.base, 1e-6 if self.base_gives_probabilities else 0.02))
+        context = np.column_stack(
+            [
+                evidence.local_mean((2 * evidence.base_right - 1) * np.maximum(evidence.cosines, 0)),
+                evidence.local_mean(evidence.cosines),
+                top_two(evidence.base),
+                top_two(evidence.memory),
+            ]
+        )
+        centred = base - base.mean(1, keepdims=True)
+        return tensors({"context": context, "base": centred, "memory": evidence.memory, "names": evidence.names})
+
+
+def _pool(weights: Weights, inputs: Weights) -> tuple[Tensor, Tensor]:
+    trust = forward(weights, inputs["context"]).sigmoid()
+    base_scale, memory_scale = weights["scales"].exp()
+    scores = trust * base_scale * inputs["base"] + (1 - trust) * memory_scale * inputs["memory"]
+    scores = scores + inputs["names"] @ weights["names"]
+    if "mixing" in weights:
+        scores = scores + scores @ weights["mixing"]
+    return scores + weights["offsets"], trust

@@ -1,0 +1,73 @@
+"""The memory's learnt distance, d(x, a) = ‖w ⊙ (x − a)‖ (Araida, section 3.1).
+
+The paper learns one weight per dimension. The default ties the weights within each block: a few numbers can be learnt
+from a few examples, and they do not memorise the examples by which the gate later judges the memory.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from recommender.arrays import Arrays, Floats, Ints, Layout
+from recommender.networks import Weights, descend, gumbel_softmax, seeded, tensor
+
+_SAMPLE = 500
+_FEWEST = 10
+_USUAL_SHARPNESS = 8.0
+
+
+def project(metric: Arrays, vectors: Floats, layout: Layout) -> Floats:
+    """Map vectors to where the Euclidean distance is the learnt one."""
+    projected = layout.standardise(vectors, metric["centre"])
+    projected *= metric["weights"]
+    return projected
+
+
+def fit_metric(vectors: Floats, answers: Ints, centre: Floats, layout: Layout, *, printed: bool) -> Arrays:
+    """Minimise the vote's negative log-likelihood on the latest examples, each voted on by the others."""
+    if len(answers) < _FEWEST:
+        return {"centre": centre, "weights": np.ones(layout.width, np.float32)}
+    points, answers = tensor(layout.standardise(vectors[-_SAMPLE:], centre)), answers[-_SAMPLE:]
+    agree = tensor(np.equal.outer(answers, answers).astype(np.float32))
+    groups = [1] * layout.width if printed else list(layout.widths)
+    squared_distances = _by_dimension(points) if printed else _by_block(points, layout)
+    generator = seeded()
+
+    def loss(weights: Weights) -> Tensor:
+        squared = squared_distances(_shares(weights["groups"]))
+        retrieved = relaxed_retrieval(squared, _USUAL_SHARPNESS * weights["sharpness"].exp(), generator)
+        if printed:
+            retrieved = torch.nn.functional.normalize(retrieved * (squared + 1e-4).rsqrt(), p=1)
+        # The floor keeps an example whose label no other has from dominating the loss.
+        likelihood = (retrieved * agree).sum(1) + 0.01
+        return weights["groups"].square().sum() + weights["sharpness"].square().sum() - likelihood.log().sum()
+
+    start: Arrays = {"groups": np.zeros(len(groups)), "sharpness": np.zeros(1)}
+    learnt = descend(start, loss, steps=20, rate=0.15)
+    return {"centre": centre, "weights": np.repeat(_shares(tensor(learnt["groups"])).sqrt().numpy(), groups)}
+
+
+def relaxed_retrieval(squared: Tensor, sharpness: Tensor, generator: torch.Generator) -> Tensor:
+    """Each example draws a soft neighbour among the others. Taking the nearest ones would have no gradient."""
+    return gumbel_softmax(-sharpness * squared - 1e4 * torch.eye(len(squared)), generator)
+
+
+def _shares(logits: Tensor) -> Tensor:
+    """Squared weights with a mean of one, so that distances keep their scale."""
+    return logits.softmax(0) * len(logits)
+
+
+def _by_dimension(points: Tensor) -> Callable[[Tensor], Tensor]:
+    return lambda shares: _squared_distances(points * shares.sqrt())
+
+
+def _by_block(points: Tensor, layout: Layout) -> Callable[[Tensor], Tensor]:
+    by_block = torch.stack([_squared_distances(points[:, block]) for block in layout.blocks])
+    return lambda shares: torch.tensordot(shares, by_block, dims=1)
+
+
+def _squared_distances(points: Tensor) -> Tensor:
+    norms = points.square().sum(1)
+    return (norms[:, None] + norms - 2 * points @ points.T).clamp(min=0)

@@ -1,0 +1,129 @@
+"""A fitted base, metric, gate and error estimator, with a memory that keeps taking labels."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import softmax
+
+from recommender.araida.gate import Gate, PooledGate, PrintedGate
+from recommender.araida.memory import Memory
+from recommender.araida.metric import project
+from recommender.araida.snapshot import Snapshot
+from recommender.araida.votes import kernel_vote, printed_vote
+from recommender.arrays import Floats, Ints, align, entropy, indices_of, unit_length
+from recommender.bases import Base, LearningBase
+from recommender.config import Settings
+from recommender.evidence import Evidence
+from recommender.triage import CalibratedEat, Eat, PrintedEat
+from recommender.units import Batch, Example, Labels, Space, Unit
+
+# Each query gathers all its neighbours' vectors; this many at a time stay in the processor's cache.
+_QUERIES_AT_ONCE = 16
+_NAME_PREFIX = "name:"
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One row per unit."""
+
+    evidence: Evidence
+    probabilities: Floats
+    base_weights: Floats
+    errors: Floats
+
+
+class Model:
+    """Serves a snapshot for today's labels, which may differ from those it was fitted on. The memory starts empty."""
+
+    def __init__(self, settings: Settings, base: Base, space: Space, labels: Labels, snapshot: Snapshot) -> None:
+        self.space, self.labels, self.snapshot = space, labels, snapshot
+        self.gate: Gate = (PrintedGate if settings.printed else PooledGate)(base.gives_probabilities)
+        self.eat: Eat = PrintedEat() if settings.printed else CalibratedEat()
+        self.memory = Memory(space.layout.width, size=settings.memory_size, eviction=settings.eviction)
+        self._settings, self._metric = settings, snapshot.parts["metric"]
+        self._base = base
+        if isinstance(base, LearningBase):
+            self._base = base.with_state(snapshot.parts["base"], snapshot.header.labels, space.layout)
+        self._trained_rows = {key: row for row, key in enumerate(snapshot.header.trained)}
+
+        # Centring the names on themselves leaves what tells them apart.
+        names = labels.vectors.astype(np.float32)
+        meaning = [space.layout.blocks[block] for block in space.layout.meaning]
+        self._names = [(block, unit_length(names[:, block] - names[:, block].mean(0))) for block in meaning]
+        if not settings.printed:
+            units = [Unit(_NAME_PREFIX + value, (value,)) for value in labels.values]
+            self._store(Batch(units, labels.vectors), np.arange(len(labels)), [(0, 0)] * len(labels))
+
+    def remember(self, examples: Sequence[Example], vectors: Floats) -> None:
+        answers = indices_of([example.label for example in examples], self.labels.values)
+        self._store(Batch([example.unit for example in examples], vectors), answers, [e.order for e in examples])
+
+    def remembered(self) -> list[str]:
+        """The keys of the human decisions in the memory."""
+        return [key for key in self.memory.keys if not is_name(key)]
+
+    def predict(self, batch: Batch, *, impartial: bool) -> Prediction:
+        """Predict as if no unit's own label were known. `impartial` also drops what the gate learnt of any label."""
+        evidence, fitted = self.gather(batch, held_out=True), self.snapshot.header.labels
+        gate_weights = self.gate.relabel(self.snapshot.parts["gate"], fitted, self.labels.values)
+        if impartial:
+            gate_weights = self.gate.without_label_preferences(gate_weights)
+        verdict = self.gate.weigh(gate_weights, evidence)
+        eat_weights = self.eat.relabel(self.snapshot.parts["eat"], fitted, self.labels.values)
+        errors = self.eat.errors(eat_weights, evidence, verdict.probabilities)
+        return Prediction(evidence, verdict.probabilities, verdict.base_weights, errors)
+
+    def gather(self, batch: Batch, *, held_out: bool) -> Evidence:
+        points = project(self._metric, batch.vectors, self.space.layout)
+        found = self.memory.search([unit.key for unit in batch.units], points, self._settings.neighbours)
+        votes, cosines = np.zeros((len(batch), len(self.labels)), np.float32), np.zeros_like(found.distances)
+        for start in range(0, len(batch), _QUERIES_AT_ONCE):
+            rows = slice(start, start + _QUERIES_AT_ONCE)
+            near = self.memory.points(found.rows[rows])
+            ballot = found.distances[rows], found.answers[rows], len(self.labels)
+            votes[rows] = printed_vote(*ballot) if self._settings.printed else kernel_vote(*ballot, near)
+            lengths = np.sqrt(np.einsum("qkd,qkd->qk", near, near))
+            cosines[rows] = (near @ unit_length(points[rows])[..., None])[..., 0] / np.maximum(lengths, 1e-4)
+
+        names = np.zeros((len(batch), len(self.labels), len(self._names)), np.float32)
+        for column, (block, vectors) in enumerate(self._names):
+            names[..., column] = unit_length(points[:, block]) @ vectors.T
+        return Evidence(
+            points=points,
+            base=self._ask_base(batch, held_out=held_out),
+            memory=votes,
+            names=names,
+            rows=found.rows,
+            distances=found.distances,
+            cosines=cosines * np.isfinite(found.distances),
+            answers=found.answers,
+            base_right=found.base_right,
+            base_entropy=found.base_entropy,
+        )
+
+    def _store(self, batch: Batch, answers: Ints, orders: Sequence[tuple[int, int]]) -> None:
+        # The paper asks the current base about each neighbour, even one that it was trained on.
+        opinions = self._ask_base(batch, held_out=not self._settings.printed)
+        self.memory.add(
+            [unit.key for unit in batch.units],
+            project(self._metric, batch.vectors, self.space.layout),
+            answers,
+            orders=orders,
+            base_right=opinions.argmax(1) == answers,
+            base_entropy=entropy(opinions),
+        )
+
+    def _ask_base(self, batch: Batch, *, held_out: bool) -> Floats:
+        opinions = self._base.predict(batch, self.labels).astype(np.float32)
+        rows = np.array([self._trained_rows.get(unit.key, -1) for unit in batch.units])
+        if held_out and (trained := rows >= 0).any():
+            scores = np.log(np.maximum(self.snapshot.parts["held_out"]["probabilities"][rows[trained]], 1e-12))
+            scores -= scores.mean(1, keepdims=True)
+            opinions[trained] = softmax(align(scores, self.snapshot.header.labels, self.labels.values), axis=1)
+        return opinions
+
+
+def is_name(key: str) -> bool:
+    """Whether a point in the memory stands for a label's name, not for a human decision."""
+    return key.startswith(_NAME_PREFIX)

@@ -1,0 +1,64 @@
+"""The result of a fit, as arrays and JSON. It holds no text, and can always be rebuilt from the label log."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import safetensors.numpy
+from pydantic import TypeAdapter
+
+from recommender.arrays import Arrays
+from recommender.config import Settings
+
+# Raise this when a part changes its arrays or their meaning. Older snapshots are then refitted.
+_REVISION = 1
+
+
+def method_of(settings: Settings) -> str:
+    """Everything that a snapshot depends on besides its data."""
+    return f"{_REVISION} {settings.model_dump_json(exclude={'expert_share'})}"
+
+
+@dataclass(frozen=True)
+class Header:
+    """`position` is the last log position that the fit saw.
+
+    `trained` lists the keys of the units that the base learnt, and `remembered` those in the memory.
+    """
+
+    method: str
+    space: str
+    labels: tuple[str, ...]
+    position: int
+    trained: tuple[str, ...]
+    remembered: tuple[str, ...] = ()
+
+
+_HEADER = TypeAdapter(Header)
+
+
+@dataclass(frozen=True)
+class Snapshot:
+    header: Header
+    parts: dict[str, Arrays]
+
+    def to_bytes(self) -> bytes:
+        arrays = {
+            f"{part}/{name}": np.ascontiguousarray(array, np.float32)
+            for part, named in self.parts.items()
+            for name, array in named.items()
+        }
+        return safetensors.numpy.save({**arrays, "header": np.frombuffer(_HEADER.dump_json(self.header), np.uint8)})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> "Snapshot":
+        """Raises ValueError if the data are damaged."""
+        try:
+            arrays = safetensors.numpy.load(data)
+            header = _HEADER.validate_json(arrays.pop("header").tobytes())
+        except (safetensors.SafetensorError, KeyError) as error:
+            raise ValueError("not a snapshot") from error
+        parts: dict[str, Arrays] = {}
+        for path, array in arrays.items():
+            part, name = path.split("/")
+            parts.setdefault(part, {})[name] = array
+        return cls(header, parts)

@@ -1,0 +1,99 @@
+"""The built-in base: ridge regression from vectors to labels.
+
+Its leave-one-out predictions have a closed form, so it is judged fairly at no extra cost. It is written in torch
+because scikit-learn's `RidgeCV` decomposes the whole matrix, which takes many times longer at these widths.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from scipy.optimize import minimize_scalar
+from scipy.special import log_softmax, softmax
+from torch import Tensor
+
+from recommender.arrays import Arrays, Floats, Ints, Layout, align, one_hot
+from recommender.bases.protocol import Base, Fitted
+from recommender.networks import tensor
+from recommender.units import Batch, Labels
+
+_PENALTIES = (0.1, 0.3, 1.0, 3.0)
+# The best penalty is a ratio of noise to signal, which a sample shows as well as the whole.
+_PENALTY_SAMPLE = 1000
+_INTERCEPT = 0.3
+_USUAL_SHARPNESS = 6.0
+
+
+class Ridge:
+    gives_probabilities = True
+
+    def predict(self, batch: Batch, labels: Labels) -> Floats:
+        return np.full((len(batch), len(labels)), 1 / len(labels), dtype=np.float32)
+
+    def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
+        # A label's name counts as one example of it, which is all there is for a label that nobody has used yet.
+        vectors = np.concatenate([labels.vectors, batch.vectors])
+        centre = vectors.mean(0, dtype=np.float32)
+        inputs = tensor(_inputs(vectors, centre, layout))
+        outputs = tensor(one_hot(np.r_[: len(labels), answers], len(labels)) - 1 / len(labels))
+
+        sample = slice(-_PENALTY_SAMPLE, None)
+        solutions = _solve(inputs[sample], outputs[sample], _PENALTIES)
+        best = int(np.argmin([(held_out - outputs[sample]).square().sum().item() for _, held_out in solutions]))
+        whole = len(inputs) <= _PENALTY_SAMPLE
+        weights, held_out = solutions[best] if whole else _solve(inputs, outputs, (_PENALTIES[best],))[0]
+
+        scores = held_out[len(labels) :].numpy()
+        sharpness = _sharpness(scores, answers)
+        return Fitted({"centre": centre, "weights": sharpness * weights.numpy()}, softmax(sharpness * scores, axis=1))
+
+    def with_state(self, state: Arrays, labels: tuple[str, ...], layout: Layout) -> Base:
+        return _FittedRidge(state, labels, layout)
+
+
+@dataclass(frozen=True)
+class _FittedRidge:
+    state: Arrays
+    labels: tuple[str, ...]
+    layout: Layout
+    gives_probabilities = True
+
+    def predict(self, batch: Batch, labels: Labels) -> Floats:
+        scores = _inputs(batch.vectors, self.state["centre"], self.layout) @ self.state["weights"]
+        probabilities: Floats = softmax(align(scores, self.labels, labels.values), axis=1)
+        return probabilities
+
+
+def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Floats:
+    """Standardised vectors, and a constant column, which lies outside every block."""
+    return layout.standardise(np.pad(vectors, ((0, 0), (0, 1))), np.pad(centre, (0, 1), constant_values=-_INTERCEPT))
+
+
+def _solve(inputs: Tensor, outputs: Tensor, penalties: tuple[float, ...]) -> list[tuple[Tensor, Tensor]]:
+    """For each penalty, the weights and the leave-one-out predictions, by way of the smaller Gram matrix."""
+    dual = inputs.shape[0] <= inputs.shape[1]
+    gram = inputs @ inputs.T if dual else inputs.T @ inputs
+    diagonal, solutions = gram.diagonal().clone(), []
+    for penalty in penalties:
+        gram.diagonal().copy_(diagonal + penalty)
+        inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
+        if dual:
+            coefficients = inverse @ outputs
+            weights, residuals = inputs.T @ coefficients, coefficients / inverse.diagonal()[:, None]
+        else:
+            weights = inverse @ (inputs.T @ outputs)
+            leverage = torch.cat([((rows @ inverse) * rows).sum(1) for rows in torch.split(inputs, 1024)])
+            residuals = (outputs - inputs @ weights) / (1 - leverage)[:, None]
+        solutions.append((weights, outputs - residuals))
+    return solutions
+
+
+def _sharpness(scores: Floats, answers: Ints) -> float:
+    """The factor that makes the softmax of held-out scores a calibrated probability."""
+
+    def loss(log_ratio: float) -> float:
+        log_probabilities = log_softmax(_USUAL_SHARPNESS * np.exp(log_ratio) * scores, axis=1)
+        return float(log_ratio**2 * 2 - log_probabilities[np.arange(len(answers)), answers].sum())
+
+    best = minimize_scalar(loss, bounds=(-3, 2), method="bounded", options={"xatol": 0.01})
+    return _USUAL_SHARPNESS * float(np.exp(best.x))

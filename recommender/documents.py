@@ -1,0 +1,103 @@
+"""What both platforms' messages become: documents, people's marks on them, targets, and our advice.
+
+Offsets count Unicode code points and the end is exclusive.
+"""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from recommender import limits
+from recommender.errors import LimitError
+
+FLAG = "Send to expert"
+
+Span = tuple[int, int]
+Kind = Literal["text", "sentence"]
+
+
+@dataclass(frozen=True, slots=True)
+class Label:
+    """`value` is what the platform stores; `name` and `description` are what annotators read."""
+
+    value: str
+    name: str
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """One thing to suggest: a Label Studio control, or a feature of an INCEpTION layer.
+
+    `fields` names the texts that it reads. `labels` is None where the platform lists none; the labels are then those
+    that people have used. `renames` maps values that are no longer listed to their successors.
+    """
+
+    name: str
+    kind: Kind
+    fields: tuple[str, ...]
+    labels: tuple[Label, ...] | None
+    renames: dict[str, str] = field(default_factory=dict)
+
+    def __post_init__(self) -> None:
+        if self.labels and len(self.labels) > limits.LABELS:
+            raise LimitError(f"{len(self.labels):,} labels are past the limit of {limits.LABELS:,}. List fewer.")
+
+
+@dataclass(frozen=True, slots=True)
+class Document:
+    """A Label Studio task or an INCEpTION document. `sentences` lie in its only text."""
+
+    key: str
+    texts: dict[str, str]
+    sentences: tuple[Span, ...] = ()
+
+    @property
+    def extent(self) -> Span:
+        """From the start of the first sentence to the end of the last."""
+        return (self.sentences[0][0], self.sentences[-1][1]) if self.sentences else (0, 0)
+
+
+@dataclass(frozen=True, slots=True)
+class Mark:
+    """A person's answer for a target, on a span or on the whole document. `labels` is empty until one is chosen.
+
+    `order` is the stamp and log position at which the mark first appeared. The log fills it in.
+    """
+
+    target: str
+    labels: tuple[str, ...]
+    span: Span | None = None
+    order: tuple[int, int] = field(default=(0, 0), compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Entry:
+    """One person's marks on one document. A later entry with the same key replaces it.
+
+    `stamp` is the platform's time of the last change in microseconds, or 0 where it gives none.
+    """
+
+    key: str
+    document: Document
+    marks: tuple[Mark, ...]
+    author: str = ""
+    stamp: int = field(default=0, compare=False)
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """A label on offer, with its calibrated probability and the reason for it."""
+
+    label: str
+    score: float
+    explanation: str
+
+
+@dataclass(frozen=True, slots=True)
+class Advice:
+    """A suggestion as a platform shows it, for a span or the whole document. `options` come best first."""
+
+    span: Span | None
+    options: tuple[Option, ...]
+    error: float
+    flagged: bool

@@ -1,0 +1,44 @@
+"""Errors whose message is written for the user: it names the cause and the fix, and holds no secret."""
+
+from pydantic import ValidationError
+
+
+class RecommenderError(Exception):
+    """Base of every error that may be shown as it is."""
+
+
+class ConfigError(RecommenderError):
+    """The operator's settings cannot be used."""
+
+
+class BadInputError(RecommenderError):
+    """A request is malformed."""
+
+
+class UnsupportedError(RecommenderError):
+    """A request is well formed, but asks for something that the recommender does not do."""
+
+
+class LimitError(RecommenderError):
+    """A request is past a limit listed in docs/configuration.md."""
+
+
+class EncoderError(RecommenderError):
+    """An encoder cannot be downloaded or loaded."""
+
+
+def shorten(text: str, length: int = 60) -> str:
+    """One line of at most `length` characters, for quoting a user's text."""
+    line = " ".join(text[: 4 * length].split())
+    return line if len(line) <= length else line[: length - 1].rstrip() + "…"
+
+
+def describe(error: ValidationError, *, values: bool = False) -> str:
+    """The first few problems on one line. Values are left out by default, because requests carry tokens."""
+    problems = []
+    for problem in error.errors()[:3]:
+        place = shorten(".".join(map(str, problem["loc"])))
+        if values and problem["type"] != "missing":
+            place += f" = {shorten(repr(problem['input']))}"
+        problems.append(f"{place}: {problem['msg']}" if place else problem["msg"])
+    return "; ".join(problems)

@@ -1,0 +1,39 @@
+"""What is known about a batch of units before the gate and the error estimator weigh it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
+from typing import Self
+
+import numpy as np
+
+from recommender.arrays import Bools, Floats, Ints
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """One row per unit. C counts the labels and k the neighbours, which come nearest first."""
+
+    points: Floats  # (n, width): the units under the learnt metric
+    base: Floats  # (n, C): the base's probabilities, f(x)
+    memory: Floats  # (n, C): the neighbours' vote, g(x)
+    names: Floats  # (n, C, blocks of meaning): cosine with each label's name
+    rows: Ints  # (n, k): where the neighbours stand in the memory
+    distances: Floats  # (n, k): infinite where the memory holds too few
+    cosines: Floats  # (n, k): zero where the memory holds too few
+    answers: Ints  # (n, k): the neighbours' labels
+    base_right: Bools  # (n, k): whether the base got each neighbour right
+    base_entropy: Floats  # (n, k): the entropy of the base's prediction for each neighbour
+
+    @classmethod
+    def join(cls, parts: Sequence[Self]) -> Self:
+        return cls(*(np.concatenate([getattr(part, field.name) for part in parts]) for field in fields(cls)))
+
+    def local_mean(self, values: Floats | Bools) -> Floats:
+        """Means of a value over the nearest 1, 5 and 20 neighbours, as three columns. An empty place counts as 0."""
+        known = np.where(np.isfinite(self.distances), values, 0)
+        return np.stack([known[:, :count].mean(1) for count in (1, 5, 20)], axis=1)
+
+
+def top_two(scores: Floats) -> Floats:
+    """Each row's best and second best score. A lone label has a runner-up of zero."""
+    return -np.sort(-np.pad(scores, ((0, 0), (0, scores.shape[1] == 1))), axis=1)[:, :2]
