@@ -1,0 +1,85 @@
+"""An encoder joins the pooled layers of its models with hashed word and character n-grams."""
+
+import hashlib
+import os
+import threading
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Executor, ThreadPoolExecutor
+from itertools import accumulate
+from typing import Protocol
+
+import numpy as np
+from sklearn.feature_extraction.text import HashingVectorizer
+
+from recommender.arrays import Floats, Layout
+from recommender.encoders.catalogue import checkpoints_of
+from recommender.encoders.transformer import Transformer
+
+_NGRAM_WIDTH = 512
+
+
+class VectorCache(Protocol):
+    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]: ...
+
+    def put(self, vectors: Mapping[bytes, bytes]) -> None: ...
+
+
+class Encoder:
+    """The n-grams catch exact wording, and scripts whose letters a model does not know."""
+
+    def __init__(self, models: Sequence[Transformer], cache: VectorCache, pool: Executor) -> None:
+        self._models, self._cache, self._pool = models, cache, pool
+        self._ngrams = [
+            HashingVectorizer(n_features=_NGRAM_WIDTH, analyzer=analyzer)
+            for analyzer in (
+                _distinct(token_pattern=r"\w+|\S", ngram_range=(1, 2)),
+                _distinct(analyzer="char_wb", ngram_range=(2, 4)),
+            )
+        ]
+        self.name = "+".join(model.name for model in models)
+        self.layout = Layout(
+            widths=(*(width for model in models for width in model.widths), _NGRAM_WIDTH, _NGRAM_WIDTH),
+            meaning=tuple(accumulate((len(model.widths) for model in models[:-1]), initial=0)),
+        )
+        # The first model's lowest layer and the character n-grams: the blocks that keep most of a word's form.
+        self.form = (len(models[0].widths) - 1, len(self.layout.widths) - 1)
+
+    def encode(self, texts: Sequence[str]) -> Floats:
+        """One row of half-precision numbers per text."""
+        keys = [hashlib.blake2b(f"{self.name}\n{text}".encode(), digest_size=16).digest() for text in texts]
+        known = self._cache.get(keys)
+        if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
+            fresh = {key: row.tobytes() for key, row in zip(missing, self._compute([*missing.values()]), strict=True)}
+            self._cache.put(fresh)
+            known |= fresh
+        return np.frombuffer(b"".join(known[key] for key in keys), np.float16).reshape(len(texts), self.layout.width)
+
+    def _compute(self, texts: Sequence[str]) -> Floats:
+        # One text is what an annotator waits for, so it does not queue behind a batch.
+        each = map if len(texts) == 1 else self._pool.map
+        pooled = [each(model.encode, texts) for model in self._models]
+        ngrams = [vectorizer.transform(texts).toarray() for vectorizer in self._ngrams]
+        layers = [np.stack(list(rows)).reshape(len(texts), -1) for rows in pooled]
+        return np.hstack([*layers, *ngrams]).astype(np.float16)
+
+
+def _distinct(**options: object) -> Callable[[str], set[str]]:
+    """An analyser that yields each n-gram once, so that frequent ones do not drown the rest in a long text."""
+    analyse = HashingVectorizer(**options).build_analyzer()
+    return lambda text: set(analyse(text))
+
+
+class Encoders:
+    """Loads each model once, when it is first needed."""
+
+    def __init__(self, cache: VectorCache) -> None:
+        self._cache, self._pool = cache, ThreadPoolExecutor(os.cpu_count(), "encoder")
+        self._loaded: dict[str, Encoder] = {}
+        self._locks: dict[str, threading.Lock] = {}
+
+    def get(self, name: str) -> Encoder:
+        with self._locks.setdefault(name, threading.Lock()):
+            if name not in self._loaded:
+                models = [Transformer(checkpoint) for checkpoint in checkpoints_of(name)]
+                self._loaded[name] = Encoder(models, self._cache, self._pool)
+            return self._loaded[name]
