@@ -1,0 +1,98 @@
+"""The requests that Label Studio sends. Keys that are not named here, among them its tokens, are dropped."""
+
+import re
+from datetime import UTC, datetime
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+
+from recommender.platforms.parsing import Message, parse_json
+
+# Escapes are matched from the left, so that a valid pair, or a backslash in the text, is passed over whole.
+_SURROGATE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
+
+
+def read(message: type[Message], body: bytes) -> Message:
+    """Half an emoji, as in a truncated post, is valid to Label Studio. It becomes one replacement character."""
+    return parse_json(message, _SURROGATE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body))
+
+
+def _as_list(value: Any) -> Any:
+    return value if isinstance(value, list) else [] if value is None else [value]
+
+
+Time = Annotated[datetime, AfterValidator(lambda time: time if time.tzinfo else time.replace(tzinfo=UTC))]
+# The id, a dot, and the time of creation in seconds, which tells apart two installations' projects with one id.
+ProjectKey = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
+
+
+class Result(BaseModel):
+    from_name: str = ""
+    value: Any = None
+
+
+class Annotation(BaseModel):
+    id: int
+    result: Annotated[list[Result], BeforeValidator(_as_list)] = []
+    completed_by: int | dict[str, Any] | None = None
+    was_cancelled: bool = False
+    lead_time: float | None = None
+    updated_by: Any = None
+    parent_prediction: int | None = None
+    updated_at: Time | None = None
+
+    @property
+    def is_human(self) -> bool:
+        """False for a skip, which still holds the pre-filled results, and for a converted prediction."""
+        converted = self.parent_prediction is not None and self.lead_time is None and self.updated_by is None
+        return not self.was_cancelled and not converted
+
+
+class Task(BaseModel):
+    id: int
+    data: dict[str, Any]
+    annotations: Annotated[list[Annotation], BeforeValidator(_as_list)] = []
+
+
+class Setup(BaseModel):
+    project: ProjectKey
+    label_config: str = Field(alias="schema")
+
+
+class Predict(BaseModel):
+    project: ProjectKey
+    label_config: str
+    tasks: list[Task]
+
+
+class Train(BaseModel):
+    """Sent in place of the START_TRAINING webhook under a feature flag."""
+
+    project: ProjectKey
+    label_config: str
+    tasks: list[Task] = Field(alias="annotations")
+
+
+class Project(BaseModel):
+    id: int
+    created_at: Time
+    label_config: str
+
+    @property
+    def key(self) -> str:
+        return f"{self.id}.{int(self.created_at.timestamp())}"
+
+
+class Reference(BaseModel):
+    id: int
+
+
+class Webhook(BaseModel):
+    """`annotation` and `task` run in parallel. `annotations` and `tasks` name what was deleted or imported."""
+
+    action: str
+    project: Project
+    annotation: Annotated[list[Annotation], BeforeValidator(_as_list)] = []
+    task: Annotated[list[Task], BeforeValidator(_as_list)] = []
+    annotations: list[Reference] = []
+    tasks: list[Reference] = []

@@ -1,0 +1,1 @@
+"""The web service: routes, the learners that it keeps, and its background work."""

@@ -1,0 +1,84 @@
+"""One thread for the work that no reply waits for."""
+
+import logging
+import threading
+import time
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass
+
+from recommender.errors import RecommenderError
+
+logger = logging.getLogger(__name__)
+
+# A job waits for a pause in the requests for it, so that the suggestion that follows a label gets the processor
+# first, and a burst of labels makes one fit.
+_PAUSE_SECONDS, _LONGEST_DELAY_SECONDS = 0.2, 2.0
+
+
+@dataclass
+class _Job:
+    step: Callable[[], bool]
+    first_asked: float
+    due: float
+
+
+class Background:
+    """Runs each job's `step` until it returns True, taking turns, so that a long job cannot starve the others.
+
+    Nothing here needs to survive a restart: the log shows what is left to fit.
+    """
+
+    def __init__(self) -> None:
+        self._changed = threading.Condition()
+        self._jobs: dict[Hashable, _Job] = {}
+        self._running: Hashable | None = None
+        self._stopped = False
+        self._thread = threading.Thread(target=self._work, name="background", daemon=True)
+        self._thread.start()
+
+    def submit(self, key: Hashable, step: Callable[[], bool]) -> None:
+        """Jobs with one key merge while they wait."""
+        now = time.monotonic()
+        with self._changed:
+            first = self._jobs[key].first_asked if key in self._jobs else now
+            self._jobs[key] = _Job(step, first, min(now + _PAUSE_SECONDS, first + _LONGEST_DELAY_SECONDS))
+            self._changed.notify()
+
+    def busy_with(self) -> list[Hashable]:
+        """The keys of the jobs that wait or run."""
+        with self._changed:
+            return [*self._jobs, *([] if self._running is None else [self._running])]
+
+    def stop(self) -> None:
+        """Waits for the current step, because torch aborts a process that ends under it."""
+        with self._changed:
+            self._stopped = True
+            self._changed.notify()
+        self._thread.join()
+
+    def _work(self) -> None:
+        while taken := self._take():
+            key, job = taken
+            done = True
+            try:
+                done = job.step()
+            except RecommenderError as error:
+                logger.error("%s", error)
+            except Exception:
+                logger.exception("Background work failed. It is tried again at the project's next request.")
+            with self._changed:
+                self._running = None
+                if not done:
+                    now = time.monotonic()
+                    self._jobs.setdefault(key, _Job(job.step, now, now))
+
+    def _take(self) -> tuple[Hashable, _Job] | None:
+        with self._changed:
+            while not self._stopped:
+                key = min(self._jobs, key=lambda key: self._jobs[key].due, default=None)
+                delay = None if key is None else self._jobs[key].due - time.monotonic()
+                if delay is not None and delay <= 0:
+                    self._running = key
+                    return key, self._jobs.pop(key)
+                self._changed.wait(delay)
+        return None

@@ -1,0 +1,1 @@
+"""Everything that is kept: the label log, served suggestions, snapshots, and the cache of vectors."""
