@@ -8,12 +8,14 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy, mse_loss
 
-from recommender.arrays import Arrays, Floats, Ints, align
+from recommender.arrays import Arrays, Floats, Ints, align, one_hot
 from recommender.evidence import Evidence, top_two
 from recommender.networks import Weights, descend, forward, new_network, seeded, settle, tensor, tensors
 
 # Above this, a matrix of label by label has more numbers than any project has examples.
 _MOST_MIXED_LABELS = 200
+# Remoteness is the squared distance to the nearest neighbour, as a share of that to the farthest.
+_USUAL_COPY_REMOTENESS, _COPY_STEEPNESS = 0.35, 12.0
 
 
 @dataclass(frozen=True)
@@ -76,7 +78,8 @@ class PooledGate:
     """Weighs scores in place of probabilities, and learns from the likelihood of the result, which calibrates it.
 
     Beside λ it learns how much the labels' names say, and which labels speak for which: a score for "very positive"
-    is also evidence for "positive".
+    is also evidence for "positive". It also learns how close a neighbour must be for its label to be copied whatever
+    the scores say, so that one correction carries over to a rewording.
     """
 
     base_gives_probabilities: bool
@@ -88,18 +91,28 @@ class PooledGate:
             "scales": np.log([1.0, 8.0]),
             "names": np.full(name_count, 3.0),
             "offsets": np.zeros(label_count),
+            "near_copy": np.array([_COPY_STEEPNESS * _USUAL_COPY_REMOTENESS]),
         }
         if label_count <= _MOST_MIXED_LABELS:
             start["mixing"] = np.zeros((label_count, label_count))
         if not len(answers):
             return start
-        targets = torch.as_tensor(answers)
-        stiffness = {"": 10.0, "scales": 2.0, "names": 0.25, "offsets": 2.0, "mixing": 5.0 * label_count}
-        return settle(
-            start,
-            lambda weights: cross_entropy(_pool(weights, inputs)[0], targets, reduction="sum"),
-            stiffness=stiffness,
-        )
+        # Laplace's rule: n successes in a row do not make the next one certain.
+        targets, smoothing = torch.as_tensor(answers), 1 / (len(answers) + 2)
+        stiffness = {
+            "": 10.0,
+            "scales": 2.0,
+            "names": 0.25,
+            "offsets": 2.0,
+            "near_copy": 1.0,
+            "mixing": 5.0 * label_count,
+        }
+
+        def loss(weights: Weights) -> Tensor:
+            log_probabilities = _pool(weights, inputs)[0].clamp(min=1e-12).log()
+            return cross_entropy(log_probabilities, targets, reduction="sum", label_smoothing=smoothing)
+
+        return settle(start, loss, stiffness=stiffness)
 
     def relabel(self, weights: Arrays, fitted: tuple[str, ...], wanted: tuple[str, ...]) -> Arrays:
         moved = weights | {"offsets": align(weights["offsets"], fitted, wanted)}
@@ -111,8 +124,8 @@ class PooledGate:
         return {name: 0 * array if name in ("offsets", "mixing") else array for name, array in weights.items()}
 
     def weigh(self, weights: Arrays, evidence: Evidence) -> Verdict:
-        scores, trust = _pool(tensors(weights), self._inputs(evidence))
-        return Verdict(scores.softmax(1).numpy(), trust[:, 0].numpy())
+        probabilities, trust = _pool(tensors(weights), self._inputs(evidence))
+        return Verdict(probabilities.numpy(), trust[:, 0].numpy())
 
     def _inputs(self, evidence: Evidence) -> Weights:
         base = np.log(np.maximum(evidence.base, 1e-6 if self.base_gives_probabilities else 0.02))
@@ -124,8 +137,17 @@ class PooledGate:
                 top_two(evidence.memory),
             ]
         )
-        centred = base - base.mean(1, keepdims=True)
-        return tensors({"context": context, "base": centred, "memory": evidence.memory, "names": evidence.names})
+        squared = np.square(np.where(np.isfinite(evidence.distances), evidence.distances, 0))
+        return tensors(
+            {
+                "context": context,
+                "base": base - base.mean(1, keepdims=True),
+                "memory": evidence.memory,
+                "names": evidence.names,
+                "nearest": one_hot(evidence.answers[:, 0], base.shape[1]),
+                "remoteness": (squared[:, :1] + 1e-6) / (squared.max(1, keepdims=True) + 1e-6),
+            }
+        )
 
 
 def _pool(weights: Weights, inputs: Weights) -> tuple[Tensor, Tensor]:
@@ -135,4 +157,5 @@ def _pool(weights: Weights, inputs: Weights) -> tuple[Tensor, Tensor]:
     scores = scores + inputs["names"] @ weights["names"]
     if "mixing" in weights:
         scores = scores + scores @ weights["mixing"]
-    return scores + weights["offsets"], trust
+    copied = (weights["near_copy"] - _COPY_STEEPNESS * inputs["remoteness"]).sigmoid()
+    return copied * inputs["nearest"] + (1 - copied) * (scores + weights["offsets"]).softmax(1), trust

@@ -1,19 +1,25 @@
-"""Downloads a checkpoint and writes `tokenizer.json` and an 8-bit `model.onnx` into a folder. Run as a program."""
+"""Downloads a checkpoint and writes its tokenizer and an 8-bit `model.onnx` into a folder. Run as a program."""
 
 import json
 import logging
+import shutil
 import sys
 import tempfile
 import warnings
 from pathlib import Path
 
+import numpy as np
 import torch
 from huggingface_hub import snapshot_download
 from onnxruntime.quantization import quantize_dynamic
+from sentencepiece import SentencePieceProcessor
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils.logging import disable_progress_bar
 
+from recommender.encoders import tokens
 from recommender.encoders.catalogue import Checkpoint
+
+_SENTENCEPIECE = "sentencepiece.bpe.model"
 
 
 class _Layers(torch.nn.Module):
@@ -31,7 +37,7 @@ class _Layers(torch.nn.Module):
 def convert(checkpoint: Checkpoint, folder: Path) -> None:
     source = checkpoint.name
     if not Path(source).is_dir():
-        patterns = ["*.json", "model*.safetensors"]
+        patterns = ["*.json", "model*.safetensors", _SENTENCEPIECE]
         source = snapshot_download(source, revision=checkpoint.revision, allow_patterns=patterns, ignore_patterns="*/*")
     print(f"Converting {checkpoint.name} for this machine. This happens once.", file=sys.stderr)
     disable_progress_bar()  # type: ignore[no-untyped-call]
@@ -53,11 +59,21 @@ def convert(checkpoint: Checkpoint, folder: Path) -> None:
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
         draft = Path(scratch, "draft")
         draft.mkdir()
-        AutoTokenizer.from_pretrained(source).backend_tokenizer.save(str(draft / "tokenizer.json"))
+        _save_tokenizer(Path(source), draft, checkpoint.prefix)
         # Without `reduce_range`, processors that lack VNNI overflow.
         quantize_dynamic(graph, draft / "model.onnx", ["MatMul", "Gather"], per_channel=True, reduce_range=True)
         if not folder.is_dir():
             draft.rename(folder)
+
+
+def _save_tokenizer(source: Path, folder: Path, prefix: str) -> None:
+    tokenizer = AutoTokenizer.from_pretrained(source)
+    np.save(folder / tokens.FRAME, tokenizer(prefix.strip())["input_ids"])
+    if (source / _SENTENCEPIECE).exists():
+        pieces = SentencePieceProcessor(model_file=str(shutil.copy(source / _SENTENCEPIECE, folder / tokens.PIECES)))
+        np.save(folder / tokens.PIECE_IDS, tokenizer.convert_tokens_to_ids(pieces.id_to_piece([*range(len(pieces))])))
+    else:
+        tokenizer.backend_tokenizer.save(str(folder / tokens.TOKENIZER))
 
 
 if __name__ == "__main__":

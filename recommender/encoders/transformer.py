@@ -2,11 +2,11 @@
 
 import numpy as np
 import onnxruntime
-from tokenizers import Tokenizer
 
 from recommender.arrays import Floats, unit_length
 from recommender.encoders.catalogue import Checkpoint
 from recommender.encoders.prepared import prepare
+from recommender.encoders.tokens import FRAME, load_tokenizer
 
 
 class Transformer:
@@ -19,23 +19,21 @@ class Transformer:
     def __init__(self, checkpoint: Checkpoint) -> None:
         folder = prepare(checkpoint)
         self.name = folder.name
-        self._tokenizer = Tokenizer.from_file(str(folder / "tokenizer.json"))
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
+        self._tokenize = load_tokenizer(folder)
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
 
         # Every window gets the opening special tokens and the prefix, and the closing special token.
-        frame = self._tokenizer.encode(checkpoint.prefix.strip()).ids
+        frame = np.load(folder / FRAME).tolist()
         self._opening, self._closing = frame[:-1], frame[-1:]
         self._room = checkpoint.window - len(frame)
         self.widths = tuple(len(layer) for layer in self.encode(""))
 
     def encode(self, text: str) -> Floats:
-        """The mean token vector at each depth, of length one. A long text is read whole, in windows of equal size."""
-        ids = np.array(self._tokenizer.encode(text, add_special_tokens=False).ids, np.int64)
-        windows = np.array_split(ids, max(1, -(-len(ids) // self._room)))
+        """The mean token vector at each depth, of length one. A long text is read whole, window by window."""
+        ids = self._tokenize(text)
+        windows = np.split(ids, range(self._room, len(ids), self._room))
         return unit_length(np.sum([self._run(window.tolist()).sum(1) for window in windows], axis=0))
 
     def _run(self, ids: list[int]) -> Floats:

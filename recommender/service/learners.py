@@ -18,7 +18,7 @@ from recommender.tasks.spaces import TaskSpaces
 logger = logging.getLogger(__name__)
 
 # Past either, the learners used least lately are dropped. They come back from the log and their snapshots.
-_MOST_BYTES, _MOST_LEARNERS = 300 * 1024**2, 200
+_MOST_BYTES, _MOST_LEARNERS = 200 * 1024**2, 200
 
 
 class Follower:

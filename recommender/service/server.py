@@ -1,8 +1,10 @@
 """Runs the app under gunicorn: one worker process, so that the encoders are loaded once, and many threads."""
 
+import ctypes
 import gc
 import logging
 import os
+import platform
 import sys
 from collections.abc import Mapping
 from contextlib import ExitStack
@@ -22,6 +24,7 @@ from recommender.store.database import Database, sqlite_url
 
 logger = logging.getLogger(__name__)
 
+_M_ARENA_MAX = -8
 _LOGGING = {
     "root": {"level": "WARNING", "handlers": ["stderr"]},
     "loggers": {
@@ -78,8 +81,7 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Any:
         """Runs in the worker, so the arbiter stays small and no thread is started before the fork."""
-        # A fit leaves half of the cores to the requests. The libraries read this when they are imported.
-        os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 2) // 2)))
+        _tune_process()
         from recommender.encoders.encoder import Encoders
         from recommender.encoders.language import identifier
         from recommender.networks import load_optimisers
@@ -93,11 +95,19 @@ class Server(BaseApplication):  # type: ignore[misc]
             encoders.get(name)
         identifier()
         load_optimisers()
-        # A full collection of the libraries' objects would stall every thread for a tenth of a second, and at the
-        # default interval a busy thread would add 5 ms to each step of a webhook.
+        # A full collection of the libraries' objects would stall every thread for a tenth of a second.
         gc.freeze()
-        sys.setswitchinterval(0.0005)
 
         engine = Engine(Database(self._url), self._recommenders, encoders)
         self._cleanup.callback(engine.close)
         return create_app(engine, self._token)
+
+
+def _tune_process() -> None:
+    # A fit leaves half of the cores to the requests. The libraries read this when they are imported.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 2) // 2)))
+    # At the default interval, a busy thread would add 5 ms to each step of a webhook.
+    sys.setswitchinterval(0.0005)
+    # Otherwise each thread keeps the memory of its own largest request.
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)

@@ -18,7 +18,7 @@ def explain(
         return shorten(names.get(label, label))
 
     label, score = suggestion.ranked[rank]
-    parts = [f"{FLAG}: {suggestion.error:.0%} likely to be wrong."] if suggestion.flagged else []
+    parts = [f"{FLAG}: among the least certain."] if suggestion.flagged else []
     parts.append(f"{name(label)}, {min(score, 0.99):.0%}.")
     if precedents and precedents[0].unit.key == unit.key:
         parts.append(f"The same text was labelled {name(precedents[0].label)}.")

@@ -16,6 +16,7 @@ _NEIGHBOURS = 3
 # The paper asks for a positive margin but prints no value.
 _MARGIN = 0.3
 _LEAST_FLAGGED_ERROR = 0.05
+_PRIOR_EXAMPLES = 50
 
 
 class Eat(Protocol):
@@ -98,16 +99,20 @@ class CalibratedEat:
         if not len(answers):
             return start
         wrong, model_losses = _outcomes(probabilities, answers)
-        balance = class_weights(wrong)
+        # The model's own doubt counts as some examples, or a short run without an error would rule errors out.
+        truth = (len(wrong) * wrong + _PRIOR_EXAMPLES * doubt.sigmoid()) / (len(wrong) + _PRIOR_EXAMPLES)
+        targets, balance = torch.stack([1 - truth, truth], dim=1), class_weights(wrong)
 
         def loss(weights: Weights) -> Tensor:
             # Class weights multiply the odds by their ratio. Adding it here, and not when estimating, keeps the
             # estimate a true probability.
             odds = doubt + forward(weights, inputs)[:, 0] + (balance[1] / balance[0]).log()
             logits = torch.stack([torch.zeros_like(odds), odds], dim=1)
-            return len(wrong) * (cross_entropy(logits, wrong, balance) + margin_loss(odds.sigmoid(), model_losses))
+            # Flags go by rank. A share that ignores the odds' level and spread leaves them calibrated.
+            to_expert = (2 * (odds - odds.mean()) / (odds.var(correction=0) + 0.01).sqrt()).sigmoid()
+            return len(wrong) * (cross_entropy(logits, targets, balance) + margin_loss(to_expert, model_losses))
 
-        return settle(start, loss, stiffness={"": 30.0})
+        return settle(start, loss, stiffness={"": 10.0})
 
     def relabel(self, weights: Arrays, fitted: tuple[str, ...], wanted: tuple[str, ...]) -> Arrays:
         return weights

@@ -1,0 +1,49 @@
+"""What the benchmarks share: data sets, a fresh server, and a clock."""
+
+import argparse
+import gzip
+import json
+import tempfile
+import time
+from contextlib import contextmanager
+from pathlib import Path
+
+import psutil
+
+from tests.support.process import Recommender
+
+
+def arguments(description):
+    parser = argparse.ArgumentParser(description=description)
+    parser.add_argument("data", type=Path, help="a folder of NAME.jsonl.gz files")
+    return parser
+
+
+def load(folder, name):
+    with gzip.open(folder / f"{name}.jsonl.gz", "rt", encoding="utf-8") as lines:
+        return [json.loads(line) for line in lines]
+
+
+@contextmanager
+def fresh_server(config=""):
+    with tempfile.TemporaryDirectory() as folder, Recommender(Path(folder), config=config) as server:
+        yield server
+
+
+def peak_megabytes(server):
+    """The sum of the peak resident sizes of the server's processes. Linux only."""
+    arbiter = psutil.Process(server.child.pid)
+    statuses = [Path(f"/proc/{one.pid}/status").read_text() for one in (arbiter, *arbiter.children(recursive=True))]
+    return sum(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) * 1024 / 1e6
+
+
+def timed(function, *values):
+    """The result of a call, and its duration in milliseconds."""
+    start = time.perf_counter()
+    return function(*values), 1000 * (time.perf_counter() - start)
+
+
+def print_row(*cells):
+    print(
+        "| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |", flush=True
+    )

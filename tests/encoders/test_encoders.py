@@ -1,0 +1,67 @@
+import numpy as np
+import pytest
+from huggingface_hub import snapshot_download
+from transformers import AutoModel, AutoTokenizer
+
+from recommender.encoders.catalogue import ENGLISH, MULTILINGUAL, Checkpoint
+from recommender.encoders.language import encoder_for
+from recommender.encoders.prepared import prepare
+from recommender.encoders.transformer import Transformer
+from recommender.errors import EncoderError
+from recommender.store import vectors
+from tests.support.tickets import TICKETS
+
+TEXTS = [text for text, _ in TICKETS]
+
+
+@pytest.mark.parametrize("checkpoint", [*ENGLISH, *MULTILINGUAL], ids=lambda checkpoint: checkpoint.name)
+def test_the_converted_model_agrees_with_transformers(checkpoint):
+    text = "Grüße! My parcel 📦 has not arrived; 包裹在哪里?"
+    source = snapshot_download(
+        checkpoint.name,
+        revision=checkpoint.revision,
+        allow_patterns=["*.json", "model.safetensors"],
+        ignore_patterns="*/*",
+    )
+    tokens = AutoTokenizer.from_pretrained(source)(checkpoint.prefix + text, return_tensors="pt")
+    layers = AutoModel.from_pretrained(source)(**tokens, output_hidden_states=True).hidden_states
+    for depth, ours in zip(checkpoint.depths, Transformer(checkpoint).encode(text), strict=True):
+        theirs = layers[round(depth * (len(layers) - 1))][0].mean(0).detach().numpy()
+        assert ours @ theirs / np.linalg.norm(theirs) > 0.98
+
+
+def test_a_vector_does_not_depend_on_its_batch(encoders):
+    encoder = encoders.get("english")
+    assert np.array_equal(encoder._compute(TEXTS)[3], encoder._compute(TEXTS[3:4])[0])
+
+
+def test_the_end_of_a_long_text_counts():
+    model, opening = Transformer(ENGLISH[0]), "Thank you for reading this far. " * 150
+    billing, delivery = (model.encode(opening + (TEXTS[i] + " ") * 40)[0] for i in (0, 1))
+    assert (billing - delivery) @ (model.encode(TEXTS[0])[0] - model.encode(TEXTS[1])[0]) > 0.05
+
+
+@pytest.mark.parametrize(
+    ("texts", "encoder"),
+    [
+        (TEXTS, "english"),
+        (["Lisbon Portugal", "oak tree", "cello violin", "Oslo Norway", "12345", ""], "english"),
+        (["Wo bleibt mein Paket? Es ist noch nicht angekommen."], "multilingual"),
+        (["我的包裹还没有到。", "እሽጌ እስካሁን አልደረሰም።", *TEXTS[:3]], "multilingual"),
+    ],
+)
+def test_the_language_chooses_the_encoder(texts, encoder):
+    assert encoder_for(texts) == encoder
+
+
+def test_a_folder_without_a_model_is_a_clear_error(tmp_path):
+    with pytest.raises(EncoderError, match="could not be prepared"):
+        prepare(Checkpoint(str(tmp_path)))
+
+
+def test_the_cache_keeps_the_latest_vectors(tmp_path, monkeypatch):
+    monkeypatch.setattr(vectors, "_MOST", 2)
+    cache = vectors.VectorFile(tmp_path / "vectors.db")
+    for key in (b"a", b"b", b"c"):
+        cache.put({key: key * 2})
+    assert cache.get([b"a", b"b", b"c"]) == {b"b": b"bb", b"c": b"cc"}

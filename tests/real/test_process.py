@@ -1,0 +1,99 @@
+"""`recommender serve` under gunicorn."""
+
+import sqlite3
+import threading
+from contextlib import closing, suppress
+
+import pytest
+import requests
+
+from tests.support.client import wait_until
+from tests.support.inception import Inception
+from tests.support.label_studio import LabelStudio, choices, config_of
+from tests.support.process import TOKEN, Recommender
+from tests.support.tickets import LABELS, TICKETS, UNSEEN, disguised
+
+CONFIG = config_of(choices(["K0", "K1", "K2"]))
+
+
+def test_every_acknowledged_label_survives_kill_9(tmp_path):
+    stream = [(f"{text} (ticket {n})", label) for n in range(50) for text, label in disguised(TICKETS)]
+    submitted, trained = [], []
+
+    def annotate(send, acknowledged):
+        with suppress(requests.RequestException):
+            for example in stream:
+                send(example)
+                acknowledged.append(example)
+
+    with Recommender(tmp_path) as server:
+        studio, inception = LabelStudio(server.url, CONFIG, 1), Inception(server.url, project=1)
+        versions = {studio.setup()["model_version"]}
+        work = [
+            (lambda example: (studio.submit(*example), versions.add(studio.setup()["model_version"])), submitted),
+            (lambda example: inception.train(inception.document([*trained, example], 0)), trained),
+        ]
+        annotators = [threading.Thread(target=annotate, args=job) for job in work]
+        for annotator in annotators:
+            annotator.start()
+        wait_until(lambda: len(submitted) > 60 and len(trained) > 30)
+        server.kill()
+        for annotator in annotators:
+            annotator.join()
+    assert len(submitted) < len(stream)
+
+    with Recommender(tmp_path) as server:
+        studio.url, inception.url = f"{server.url}/label-studio", f"{server.url}/inception"
+        studio.settle()
+        inception.settle()
+        for (_, label), prediction in zip(submitted, studio.predict_all([text for text, _ in submitted]), strict=True):
+            assert f"The same text was labelled {label}" in prediction.explanation
+        suggested = inception.predict([text for text, _ in trained])
+        for text, label in trained:
+            assert f"The same text was labelled {label}" in suggested[text][0].explanation
+        assert [(text, studio.predict(text).label) for text, _ in UNSEEN] == disguised(UNSEEN)
+        studio.submit(*disguised(UNSEEN)[0])
+        assert studio.setup()["model_version"] not in versions
+
+
+def test_a_restart_changes_no_suggestion_even_without_snapshots_and_vectors(tmp_path):
+    def score():
+        with Recommender(tmp_path) as server:
+            studio.url = f"{server.url}/label-studio"
+            studio.predict(UNSEEN[1][0])
+            studio.settle()
+            return studio.predict("Why is there a fee for shipping?").score
+
+    with Recommender(tmp_path) as server:
+        studio = LabelStudio(server.url, CONFIG).teach(disguised(TICKETS))
+        before = studio.predict("Why is there a fee for shipping?").score
+    assert score() == pytest.approx(before, abs=0.002)
+
+    with closing(sqlite3.connect(tmp_path / "data/recommender.db")) as database, database:
+        database.execute("UPDATE snapshots SET body = x'00'")
+    for path in tmp_path.glob("data/vectors.db*"):
+        path.unlink()
+    assert score() == pytest.approx(before, abs=0.002)
+
+
+def test_labels_are_kept_while_the_encoder_is_missing(tmp_path):
+    with Recommender(tmp_path, config=f'[recommenders.default]\nencoder = "{tmp_path}"') as server:
+        studio = LabelStudio(server.url, CONFIG)
+        studio.submit(UNSEEN[0][0], "K2")
+        refusal = requests.post(f"{studio.url}/predict", json=studio.predict_body(["Hello"]))
+        assert refusal.status_code == 503
+        assert "could not be prepared" in refusal.text
+    with Recommender(tmp_path) as server:
+        studio.url = f"{server.url}/label-studio"
+        assert "The same text was labelled K2" in studio.predict(UNSEEN[0][0]).explanation
+
+
+def test_the_log_shows_no_token(server):
+    studio = LabelStudio(server.url, config_of(choices(LABELS))).teach(TICKETS[:2])
+    studio.setup()
+    requests.post(f"{studio.url}/webhook", '{"project": {"token": "project-secret"')
+    requests.get(f"{server.origin}/t/mistyped-secret/default/inception/health")
+    log = server.log.read_text()
+    assert "Refused /t/…/default/label-studio/webhook" in log
+    assert TOKEN not in log
+    assert "secret" not in log

@@ -1,0 +1,155 @@
+"""Sends what INCEpTION sends. XMI is written and read without cassis, so that the offsets are a second opinion."""
+
+import itertools
+import re
+from dataclasses import dataclass
+from xml.etree import ElementTree
+from xml.sax.saxutils import quoteattr
+
+from tests.support.client import Client
+
+_SEGMENTATION = "de.tudarmstadt.ukp.dkpro.core.api.segmentation.type"
+_INTERNAL = "de.tudarmstadt.ukp.clarin.webanno.api.type"
+_PACKAGES = {"cas": "uima.cas", "seg": _SEGMENTATION, "meta": _INTERNAL, "custom": "webanno.custom"}
+_LAYERS = {
+    "Topic": {"value": "String", "review": "String", "type": "String", "count": "Integer", "done": "Boolean"},
+    "Tone": {"value": "String"},
+    "Review": {"value": "String"},
+}
+
+
+def type_system(*, predicting):
+    def describe(name, features):
+        listed = "".join(
+            f"<featureDescription><name>{feature}</name><rangeTypeName>{kind if '.' in kind else 'uima.cas.' + kind}"
+            "</rangeTypeName></featureDescription>"
+            for feature, kind in features.items()
+        )
+        supertype = "<supertypeName>uima.tcas.Annotation</supertypeName>"
+        return f"<typeDescription><name>{name}</name>{supertype}<features>{listed}</features></typeDescription>"
+
+    def with_scores(features):
+        added = {"inception_internal_predicted": "Boolean"}
+        for name in features:
+            added |= {f"{name}_score": "Double", f"{name}_score_explanation": "String"}
+        return features | added if predicting else features
+
+    link = {"value": "String", "Governor": "webanno.custom.Topic", "Dependent": "webanno.custom.Topic"}
+    types = [describe(f"webanno.custom.{name}", with_scores(f)) for name, f in (_LAYERS | {"Link": link}).items()]
+    types += [describe(f"{_SEGMENTATION}.Sentence", {}), describe(f"{_SEGMENTATION}.Token", {"order": "Integer"})]
+    types += [describe(f"{_INTERNAL}.CASMetadata", {"lastChangedOnDisk": "Long"})]
+    start = (
+        '<?xml version="1.0" encoding="UTF-8"?><typeSystemDescription xmlns="http://uima.apache.org/resourceSpecifier">'
+    )
+    return f"{start}<types>{''.join(types)}</types></typeSystemDescription>"
+
+
+def utf16_length(text):
+    return len(text.encode("utf-16-le")) // 2
+
+
+def xmi_of(sentences, *, marks=(), separator="\n", stamp=None):
+    """`sentences` holds texts, or texts with their `Topic` label. `marks` holds (layer, first, last, features)."""
+    pairs = [(one, None) if isinstance(one, str) else one for one in sentences]
+    elements, edges, position = [], [], 0
+
+    def add(tag, begin, end, **features):
+        values = "".join(f" {name}={quoteattr(str(value))}" for name, value in features.items())
+        elements.append(f'<{tag} xmi:id="{len(elements) + 2}" sofa="1" begin="{begin}" end="{end}"{values}/>')
+
+    for text, label in pairs:
+        edges.append((position, position + utf16_length(text)))
+        add("seg:Sentence", *edges[-1])
+        for token in re.finditer(r"\w+|\S", text):
+            add("seg:Token", *(position + utf16_length(text[:edge]) for edge in token.span()), order=0)
+        if label:
+            add("custom:Topic", *edges[-1], value=label)
+        position += utf16_length(text + separator)
+    for layer, first, last, features in marks:
+        add(f"custom:{layer}", edges[first][0], edges[last][1], **features)
+    if stamp is not None:
+        add("meta:CASMetadata", 0, 0, lastChangedOnDisk=stamp)
+
+    spaces = " ".join(f'xmlns:{prefix}="http:///{name.replace(".", "/")}.ecore"' for prefix, name in _PACKAGES.items())
+    text = quoteattr(separator.join(text for text, _ in pairs))
+    members = " ".join(str(number + 2) for number in range(len(elements)))
+    return (
+        f'<?xml version="1.0" encoding="UTF-8"?><xmi:XMI xmlns:xmi="http://www.omg.org/XMI" {spaces} xmi:version="2.0">'
+        f'<cas:NULL xmi:id="0"/>{"".join(elements)}'
+        f'<cas:Sofa xmi:id="1" sofaNum="1" sofaID="_InitialView" mimeType="text" sofaString={text}/>'
+        f'<cas:View sofa="1" members="{members}"/></xmi:XMI>'
+    )
+
+
+@dataclass
+class Suggested:
+    text: str
+    label: str
+    score: float
+    explanation: str
+
+    @property
+    def flagged(self):
+        return self.explanation.startswith("Send to expert")
+
+
+def read_reply(reply, feature="value"):
+    """The suggestions by covered text, best first."""
+    assert list(reply) == ["document"]
+    root = ElementTree.fromstring(reply["document"])
+    units = root.find("{*}Sofa").get("sofaString").encode("utf-16-le")
+    found = {}
+    for element in root.findall("*[@inception_internal_predicted='true']"):
+        text = units[2 * int(element.get("begin")) : 2 * int(element.get("end"))].decode("utf-16-le")
+        score, explanation = float(element.get(f"{feature}_score")), element.get(f"{feature}_score_explanation")
+        found.setdefault(text, []).append(Suggested(text, element.get(feature), score, explanation))
+    return {text: sorted(some, key=lambda one: -one.score) for text, some in found.items()}
+
+
+class Inception(Client):
+    """One annotator and one recommender. With `tags` it sends tagsets, as releases from 41 do."""
+
+    def __init__(self, url, tags=None, *, project=None, user="first", layer="Topic", feature="value", suffix=""):
+        super().__init__(f"{url}/inception{suffix}", project)
+        self.tags, self.user, self.feature = tags, user, feature
+        self.metadata = {
+            "layer": f"webanno.custom.{layer}",
+            "feature": feature,
+            "projectId": self.project,
+            "anchoringMode": "sentences",
+            "crossSentence": False,
+        }
+        self._ids = itertools.count()
+
+    def document(self, sentences, number=None, **options):
+        if isinstance(sentences, dict):
+            return sentences
+        number = next(self._ids) if number is None else number
+        return {"xmi": xmi_of(sentences, **options), "documentId": number, "userId": self.user}
+
+    def train_body(self, documents):
+        documents = [self.document(one) for one in documents]
+        return {"typeSystem": type_system(predicting=False), "metadata": self.metadata, "documents": documents}
+
+    def train(self, *documents):
+        self.post("train", self.train_body(documents))
+        return self
+
+    def predict_body(self, document):
+        body = {
+            "typeSystem": type_system(predicting=True),
+            "metadata": self.metadata,
+            "document": self.document(document),
+        }
+        if self.tags:
+            tags = [{"tag": tag, "description": None} for tag in self.tags]
+            targets = [{"type": "webanno.custom.Topic", "feature": "value"}]
+            body["tagsets"] = [{"description": None, "tags": tags, "targets": targets}]
+            body["metadata"] = self.metadata | {"range": {"begin": 0, "end": 0}}
+        return body
+
+    def predict(self, document):
+        return read_reply(self.post("predict", self.predict_body(document)), self.feature)
+
+    def best(self, text):
+        return next(iter(self.predict([text]).get(text, [])), None)
