@@ -1,10 +1,11 @@
 """Every human decision that a learner holds, by entry and by unit. Eviction never touches these."""
 
+import heapq
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
-from recommender.units import Example
+from recommender.units import Example, Unit
 
 # Until a project shows otherwise, people are taken to label a repeated text the same way 97 times in 100.
 _USUAL_AGREEMENT, _PRIOR_REPEATS = 0.97, 20
@@ -44,6 +45,10 @@ class Decisions:
 
     def in_force(self) -> Iterator[Example]:
         return (examples[-1] for examples in self._by_unit.values())
+
+    def sample(self, count: int) -> list[Unit]:
+        """Keys are hashes, so the lowest are as good as a random choice, and hardly change as more are decided."""
+        return [self._by_unit[key][-1].unit for key in heapq.nsmallest(count, self._by_unit)]
 
     def repeat_agreement(self) -> float:
         """How often the next decision on a unit equals the one before."""

@@ -1,6 +1,5 @@
 """The learner: takes decisions at once, refits on request, and suggests in between."""
 
-import heapq
 import math
 import threading
 import time
@@ -174,9 +173,9 @@ class Learner:
             return [examples[-1] for examples in found if examples]
 
     def sample(self) -> list[Unit]:
-        """Up to 200 decided units. The choice is as good as random, and hardly changes as more are decided."""
+        """Up to 200 decided units."""
         with self._lock:
-            return heapq.nsmallest(_SAMPLE, (e.unit for e in self._decisions.in_force()), key=lambda unit: unit.key)
+            return self._decisions.sample(_SAMPLE)
 
     def _labels(self) -> Sequence[Label]:
         if self._listed is not None:

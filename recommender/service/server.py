@@ -24,7 +24,8 @@ from recommender.store.database import Database, sqlite_url
 
 logger = logging.getLogger(__name__)
 
-_M_ARENA_MAX = -8
+# glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD.
+_ALLOCATOR = {-8: 1, -3: 16 * 1024**2, -1: 96 * 1024**2}
 _LOGGING = {
     "root": {"level": "WARNING", "handlers": ["stderr"]},
     "loggers": {
@@ -108,6 +109,8 @@ def _tune_process() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 2) // 2)))
     # At the default interval, a busy thread would add 5 ms to each step of a webhook.
     sys.setswitchinterval(0.0005)
-    # Otherwise each thread keeps the memory of its own largest request.
+    # Threads share one heap, or each would keep the memory of its own largest request. Buffers of a request's size
+    # stay in it, because fresh pages are slow to get; those of a fit go back to the system.
     if platform.libc_ver()[0] == "glibc":
-        ctypes.CDLL(None).mallopt(_M_ARENA_MAX, 1)
+        for option, value in _ALLOCATOR.items():
+            ctypes.CDLL(None).mallopt(option, value)

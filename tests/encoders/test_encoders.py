@@ -3,6 +3,7 @@ import pytest
 from huggingface_hub import snapshot_download
 from transformers import AutoModel, AutoTokenizer
 
+from recommender.arrays import unit_length
 from recommender.encoders.catalogue import ENGLISH, MULTILINGUAL, Checkpoint
 from recommender.encoders.language import encoder_for
 from recommender.encoders.prepared import prepare
@@ -38,7 +39,8 @@ def test_a_vector_does_not_depend_on_its_batch(encoders):
 def test_the_end_of_a_long_text_counts():
     model, opening = Transformer(ENGLISH[0]), "Thank you for reading this far. " * 150
     billing, delivery = (model.encode(opening + (TEXTS[i] + " ") * 40)[0] for i in (0, 1))
-    assert (billing - delivery) @ (model.encode(TEXTS[0])[0] - model.encode(TEXTS[1])[0]) > 0.05
+    expected = unit_length(model.encode(TEXTS[0])[0] - model.encode(TEXTS[1])[0])
+    assert unit_length(billing - delivery) @ expected > 0.5
 
 
 @pytest.mark.parametrize(

@@ -26,7 +26,8 @@ class Metadata(_Message):
 
 
 class XmiDocument(_Message):
-    xmi: str
+    # Most documents of a train request are only hashed, so they are not decoded.
+    xmi: bytes
     document_id: int
     user_id: Name
 
@@ -36,7 +37,7 @@ class XmiDocument(_Message):
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.xmi.encode()).hexdigest()
+        return hashlib.sha256(self.xmi).hexdigest()
 
 
 class Train(_Message):

@@ -22,7 +22,7 @@ _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
 def read_entry(source: XmiDocument, features: Sequence[Feature]) -> Entry:
     """A document with the annotator's marks for these features. A mark without a label is an empty feature."""
     what = f"Document {source.document_id}"
-    root = parse_xml(source.xmi, what)
+    root = parse_xml(source.xmi.decode(), what)
     try:
         cas = load_cas_from_xmi(_needed_part(root, features), features[0].types)
         text = cas.sofa_string or ""
