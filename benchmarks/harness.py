@@ -37,6 +37,14 @@ def peak_megabytes(server):
     return sum(int(status.split("VmHWM:")[1].split()[0]) for status in statuses) * 1024 / 1e6
 
 
+def send(client, *requests):
+    """Bodies are serialised beforehand, since that is the platform's work."""
+    for route, body in requests:
+        response = client.session.post(f"{client.url}/{route}", body)
+        response.raise_for_status()
+    return response
+
+
 def timed(function, *values):
     """The result of a call, and its duration in milliseconds."""
     start = time.perf_counter()

@@ -6,7 +6,7 @@ import time
 import numpy as np
 from cassis import load_cas_from_xmi, load_typesystem
 
-from benchmarks.harness import arguments, fresh_server, load, peak_megabytes, print_row, timed
+from benchmarks.harness import arguments, fresh_server, load, peak_megabytes, print_row, send, timed
 from tests.support.inception import Inception, read_reply
 from tests.support.label_studio import LabelStudio, choices, config_of
 
@@ -19,14 +19,6 @@ def load_with_cassis(body):
     types = load_typesystem(body["typeSystem"])
     for document in body["documents"]:
         load_cas_from_xmi(document["xmi"], types)
-
-
-def send(client, *requests):
-    """Bodies are serialised beforehand, since that is the platform's work."""
-    for route, body in requests:
-        response = client.session.post(f"{client.url}/{route}", body)
-        response.raise_for_status()
-    return response
 
 
 def inception_edits(url, examples, spare, labels):

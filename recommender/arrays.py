@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import expit, softmax
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -18,11 +19,15 @@ Arrays = dict[str, Floats]
 class Layout:
     """A vector is a row of blocks, one for each source of features.
 
-    `meaning` lists the blocks in which a text lies near the name of its label.
+    `meaning` lists the blocks in which a text lies near the name of its label. `strengths` gives the blocks' relative
+    lengths where they differ. `sketch` is a smaller width at which the memory keeps the vectors, where a document has
+    too many units to search for at full width.
     """
 
     widths: tuple[int, ...]
     meaning: tuple[int, ...] = ()
+    strengths: tuple[float, ...] = ()
+    sketch: int | None = None
 
     @property
     def width(self) -> int:
@@ -33,13 +38,16 @@ class Layout:
         return [slice(start, end) for start, end in pairwise(accumulate(self.widths, initial=0))]
 
     def standardise(self, vectors: Floats, centre: Floats) -> Floats:
-        """Centre, then give every block an equal share of a unit length.
+        """Centre, then give every block its share of a unit length.
 
         Encoders put all texts in a narrow cone. Without centring, every pair of texts looks alike.
         """
         centred = np.subtract(vectors, centre, dtype=np.float32)
-        for block in self.blocks:
-            centred[:, block] = unit_length(centred[:, block]) / np.sqrt(len(self.widths))
+        for block, length in zip(
+            self.blocks, unit_length(np.array(self.strengths or [1] * len(self.widths))), strict=True
+        ):
+            part = centred[:, block]
+            part *= length / np.maximum(np.sqrt(np.einsum("nd,nd->n", part, part)), 1e-4)[:, None]
         return centred
 
 
@@ -49,9 +57,38 @@ def unit_length(vectors: Floats) -> Floats:
     return scaled
 
 
-def one_hot(indices: Ints, count: int) -> Floats:
-    rows: Floats = (indices[..., None] == np.arange(count)).astype(np.float32)
-    return rows
+def answers_of(decided: Sequence[Sequence[str]], among: Sequence[str]) -> Ints:
+    """Answers: a row for each unit, with the indices of its labels, filled up with -1."""
+    index = {value: i for i, value in enumerate(among)}
+    width = max(map(len, decided), default=1)
+    rows = [[index.get(label, -1) for label in labels] + [-1] * (width - len(labels)) for labels in decided]
+    return np.array(rows, np.int32).reshape(len(decided), width)
+
+
+def multi_hot(answers: Ints, count: int) -> Floats:
+    """A 1 in the column of each of a unit's labels."""
+    rows = np.zeros((len(answers), count + 1), np.float32)
+    np.put_along_axis(rows, answers, 1, axis=1)
+    return rows[:, :count]
+
+
+def includes(answers: Ints, indices: Ints) -> Bools:
+    """Whether each unit has the label given for it."""
+    found: Bools = (answers == indices[..., None]).any(-1)
+    return found
+
+
+def to_scores(probabilities: Floats, *, several: bool, floor: float = 1e-6) -> Floats:
+    """The inverse of `to_probabilities`."""
+    logs = np.log(np.maximum(probabilities, floor))
+    scores: Floats = logs - (np.log(np.maximum(1 - probabilities, floor)) if several else logs.mean(1, keepdims=True))
+    return scores
+
+
+def to_probabilities(scores: Floats, *, several: bool) -> Floats:
+    """Labels that exclude each other share a probability of one. With `several`, each has its own."""
+    probabilities: Floats = expit(scores) if several else softmax(scores, axis=-1)
+    return probabilities
 
 
 def entropy(probabilities: Floats) -> Floats:
@@ -65,9 +102,16 @@ def indices_of(wanted: Sequence[str], among: Sequence[str]) -> Ints:
     return np.array([index.get(value, -1) for value in wanted], dtype=np.int64)
 
 
-def align(array: Floats, fitted: Sequence[str], wanted: Sequence[str]) -> Floats:
-    """Reorder the last axis from the labels of a fit to today's. A label added since then gets zeros."""
+def align(array: Floats, fitted: Sequence[str], wanted: Sequence[str], *, fill: float = 0) -> Floats:
+    """Reorder the last axis from the labels of a fit to today's. A label added since then gets `fill`."""
     if fitted == wanted:
         return array
-    padded = np.concatenate([array, np.zeros((*array.shape[:-1], 1), array.dtype)], axis=-1)
+    padded = np.concatenate([array, np.full((*array.shape[:-1], 1), fill, array.dtype)], axis=-1)
     return padded[..., indices_of(wanted, fitted)]
+
+
+def aligned_probabilities(scores: Floats, fitted: Sequence[str], wanted: Sequence[str], *, several: bool) -> Floats:
+    """From a fit's scores to probabilities for today's labels. A label added since then is neither likely nor not."""
+    if not several:
+        scores = scores - scores.mean(1, keepdims=True)
+    return to_probabilities(align(scores, fitted, wanted, fill=-2 * several), several=several)

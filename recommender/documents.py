@@ -11,8 +11,13 @@ from recommender.errors import LimitError
 
 FLAG = "Send to expert"
 
+# Joins the paragraphs of a text that a platform keeps as a list. No token or span crosses it.
+PARAGRAPH_BREAK = "\u2029"
+
 Span = tuple[int, int]
-Kind = Literal["text", "sentence"]
+# A label for a whole text, for each sentence, for spans that are yet to be found, for each token, for spans that
+# exist already, or for pairs of those.
+Kind = Literal["text", "sentence", "span", "token", "region", "relation"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -30,6 +35,10 @@ class Target:
 
     `fields` names the texts that it reads. `labels` is None where the platform lists none; the labels are then those
     that people have used. `renames` maps values that are no longer listed to their successors.
+
+    `several` allows more than one label in one place, and `crossing` lets a span or relation cross sentences. With
+    `by_character`, spans ignore the platform's tokens. `hosts` names the targets whose spans a region's label sits on
+    or a relation starts from, and `partners` those that a relation may lead to.
     """
 
     name: str
@@ -37,6 +46,11 @@ class Target:
     fields: tuple[str, ...]
     labels: tuple[Label, ...] | None
     renames: dict[str, str] = field(default_factory=dict)
+    several: bool = False
+    crossing: bool = True
+    by_character: bool = False
+    hosts: tuple[str, ...] = ()
+    partners: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.labels and len(self.labels) > limits.LABELS:
@@ -45,11 +59,15 @@ class Target:
 
 @dataclass(frozen=True, slots=True)
 class Document:
-    """A Label Studio task or an INCEpTION document. `sentences` lie in its only text."""
+    """A Label Studio task or an INCEpTION document.
+
+    `sentences` and `tokens` are the platform's own, where it has them, and lie in the document's only text.
+    """
 
     key: str
     texts: dict[str, str]
     sentences: tuple[Span, ...] = ()
+    tokens: tuple[Span, ...] = ()
 
     @property
     def extent(self) -> Span:
@@ -61,12 +79,15 @@ class Document:
 class Mark:
     """A person's answer for a target, on a span or on the whole document. `labels` is empty until one is chosen.
 
-    `order` is the stamp and log position at which the mark first appeared. The log fills it in.
+    A relation leads from `span` to `to`. A mark with neither a span nor a label says that the document is finished:
+    whatever it lacks is not there. `order` is the stamp and log position at which the mark first appeared. The log
+    fills it in.
     """
 
     target: str
     labels: tuple[str, ...]
     span: Span | None = None
+    to: Span | None = None
     order: tuple[int, int] = field(default=(0, 0), compare=False)
 
 
@@ -86,7 +107,7 @@ class Entry:
 
 @dataclass(frozen=True, slots=True)
 class Option:
-    """A label on offer, with its calibrated probability and the reason for it."""
+    """A label on offer, with its calibrated probability and the reason for it. An empty label leaves a span blank."""
 
     label: str
     score: float
@@ -95,9 +116,30 @@ class Option:
 
 @dataclass(frozen=True, slots=True)
 class Advice:
-    """A suggestion as a platform shows it, for a span or the whole document. `options` come best first."""
+    """A suggestion as a platform shows it, for a span, a relation or the whole document.
+
+    `options` come best first. The first `chosen` of them are the answer, and the others alternatives.
+    """
 
     span: Span | None
     options: tuple[Option, ...]
     error: float
     flagged: bool
+    chosen: int = 1
+    to: Span | None = None
+
+    @property
+    def labels(self) -> list[str]:
+        return [option.label for option in self.options[: self.chosen]]
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The advice on one document for one target. `risk` is the number of corrections that it is expected to need.
+
+    A document may be flagged although it has no advice, where something has probably been missed.
+    """
+
+    advice: tuple[Advice, ...] = ()
+    risk: float = 0.0
+    flagged: bool = False

@@ -20,7 +20,8 @@ class Evidence:
     rows: Ints  # (n, k): where the neighbours stand in the memory
     distances: Floats  # (n, k): infinite where the memory holds too few
     cosines: Floats  # (n, k): zero where the memory holds too few
-    answers: Ints  # (n, k): the neighbours' labels
+    answers: Ints  # (n, k, labels per unit): the neighbours' labels, filled up with -1
+    alike: Bools  # (n, k): whether each neighbour has the unit's form
     base_right: Bools  # (n, k): whether the base got each neighbour right
     base_entropy: Floats  # (n, k): the entropy of the base's prediction for each neighbour
 
@@ -37,3 +38,19 @@ class Evidence:
 def top_two(scores: Floats) -> Floats:
     """Each row's best and second best score. A lone label has a runner-up of zero."""
     return -np.sort(-np.pad(scores, ((0, 0), (0, scores.shape[1] == 1))), axis=1)[:, :2]
+
+
+def choose(probabilities: Floats, cutoff: float) -> Bools:
+    """Each unit's answer: its likeliest label, and any other that reaches the cut-off."""
+    chosen: Bools = probabilities >= cutoff
+    chosen[np.arange(len(chosen)), probabilities.argmax(1)] = True
+    return chosen
+
+
+def overlap(chosen: Bools, truth: Floats) -> Floats:
+    """Each answer's F1 against the true labels, or about its expected F1 against their probabilities.
+
+    Where a unit has one label, that is whether it is right, or its probability.
+    """
+    share: Floats = 2 * (chosen * truth).sum(1) / (chosen.sum(1) + truth.sum(1))
+    return share

@@ -9,6 +9,7 @@ from itertools import pairwise
 
 import torch
 from torch import Tensor
+from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recommender.arrays import Arrays, Floats
 
@@ -84,6 +85,13 @@ def settle(start: Arrays, loss: Loss, *, stiffness: dict[str, float]) -> Arrays:
 
     offsets = _train({name: 0 * array for name, array in start.items()}, posterior, optimiser, 1)
     return {name: weight.numpy() for name, weight in shifted(tensors(offsets)).items()}
+
+
+def label_loss(logits: Tensor, targets: Tensor, *, several: bool) -> Tensor:
+    """The negative log-likelihood of each row's labels, which `targets` marks along the last axis."""
+    if several:
+        return binary_cross_entropy_with_logits(logits, targets.expand_as(logits), reduction="none").sum(-1)
+    return -(targets * logits.log_softmax(-1)).sum(-1)
 
 
 def load_optimisers() -> None:

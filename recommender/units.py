@@ -3,48 +3,112 @@
 import hashlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from recommender.arrays import Floats, Layout
 from recommender.documents import Label, Span
 
+# The label of a unit that a person has read and left unmarked.
+NOTHING = ""
+
+
+def digest(*parts: str) -> str:
+    return hashlib.blake2b("\n".join(parts).encode(), digest_size=12).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Window:
+    """Tokens that a model reads together, such as a sentence. `tokens` lie in the document, whose text is `text`."""
+
+    key: str
+    text: str
+    tokens: Sequence[Span]
+    words: Sequence[str]
+
+    @property
+    def span(self) -> Span:
+        return self.tokens[0][0], self.tokens[-1][1]
+
+
+@dataclass(frozen=True, slots=True)
+class Mention:
+    """The tokens of a window from `start` to just before `end`. `kind` is what the span is already known to be."""
+
+    window: Window
+    start: int
+    end: int
+    kind: str = ""
+
+    @property
+    def span(self) -> Span:
+        return self.window.tokens[self.start][0], self.window.tokens[self.end - 1][1]
+
+    @property
+    def text(self) -> str:
+        return self.window.text[slice(*self.span)]
+
 
 @dataclass(frozen=True, slots=True)
 class Unit:
-    """Something that takes one label. Units with the same `key` are exact repeats, wherever they stand."""
+    """Something that takes a label. Units with the same `key` are exact repeats, wherever they stand.
+
+    It is either whole `texts`, or one or two `mentions` in their context. Units with the same `form` differ in their
+    context alone. A pair stands at `span` and `to`.
+    """
 
     key: str
-    texts: tuple[str, ...]
+    texts: tuple[str, ...] = ()
     span: Span | None = None
+    mentions: tuple[Mention, ...] = field(default=(), compare=False)
+    form: str = ""
+    to: Span | None = None
 
     @classmethod
     def of(cls, *texts: str, span: Span | None = None) -> Self:
         """A unit whose identity ignores spacing and Unicode composition, which annotators cannot see."""
         clean = tuple(" ".join(unicodedata.normalize("NFC", text).split()) for text in texts)
-        return cls(hashlib.blake2b("\n".join(clean).encode(), digest_size=12).hexdigest(), clean, span)
+        key = digest(*clean)
+        return cls(key, clean, span, form=key)
+
+    @property
+    def group(self) -> str:
+        """Units of one group are decided together, so none may vouch for another."""
+        return self.mentions[0].window.key if self.mentions else self.key
+
+    @property
+    def context(self) -> str:
+        """The text that an encoder reads for this unit."""
+        return " ".join(self.mentions[0].window.words if self.mentions else self.texts)
 
 
 def portions(units: Iterable[Unit], *, most: int = 64) -> Iterator[list[Unit]]:
-    """Consecutive groups that each take a short while to encode, so that a deadline can be checked between them."""
+    """Consecutive lists that each take a short while to encode, so that a deadline can be checked between them.
+
+    Each holds up to `most` short texts, or work of about that size. No run of one group's units is split.
+    """
     portion: list[Unit] = []
-    characters = 0
+    work = 0.0
     for unit in units:
+        if not portion or unit.group != portion[-1].group:
+            if work >= most:
+                yield portion
+                portion, work = [], 0
+            work += max(1, len(unit.context) / (50 if unit.mentions else 250))
         portion.append(unit)
-        characters += sum(map(len, unit.texts))
-        if len(portion) == most or characters > 250 * most:
-            yield portion
-            portion, characters = [], 0
     if portion:
         yield portion
 
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A human decision on a unit. Of two decisions on the same unit, the one with the higher `order` is in force."""
+    """A human decision on a unit. Of two decisions on the same unit, the one with the higher `order` is in force.
+
+    `labels` is sorted, and never empty.
+    """
 
     unit: Unit
-    label: str
+    labels: tuple[str, ...]
     entry: str
     document: str
     order: tuple[int, int]
@@ -66,10 +130,15 @@ class Batch:
 
 @dataclass(frozen=True, slots=True)
 class Labels:
-    """The labels on offer, in the order of every label axis, with the vectors of their names."""
+    """The labels on offer, in the order of every label axis.
+
+    `vectors` holds those of their names, or no row where units are nothing like names. With `several`, a unit may have
+    any number of labels, and each has a probability of its own.
+    """
 
     values: tuple[str, ...]
     vectors: Floats
+    several: bool = False
 
     def __len__(self) -> int:
         return len(self.values)
@@ -79,16 +148,22 @@ class Labels:
 class Suggestion:
     """The learner's answer for a unit.
 
-    `ranked` holds the likeliest labels with their probabilities, best first. `neighbours` holds the unit key and label
-    of the decisions to cite, nearest first. `base_weight` is the gate's λ.
+    `ranked` holds the likeliest labels with their probabilities, best first, and the first `chosen` of them are the
+    answer. `neighbours` holds the unit key and labels of the decisions to cite, nearest first. `base_weight` is the
+    gate's λ. `familiar` tells whether a near decision is on a unit of the same form.
     """
 
     ranked: tuple[tuple[str, float], ...]
+    chosen: int
     error: float
-    flagged: bool
-    neighbours: tuple[tuple[str, str], ...]
-    base_label: str
+    neighbours: tuple[tuple[str, tuple[str, ...]], ...]
+    base_labels: tuple[str, ...]
     base_weight: float
+    familiar: bool = False
+
+    @property
+    def labels(self) -> tuple[str, ...]:
+        return tuple(label for label, _ in self.ranked[: self.chosen])
 
     @property
     def label(self) -> str:
@@ -97,6 +172,22 @@ class Suggestion:
     @property
     def score(self) -> float:
         return self.ranked[0][1]
+
+
+@dataclass(frozen=True, slots=True)
+class Finding:
+    """A suggestion under the target's own labels, at its place in a document. It holds no text.
+
+    `unit` is the key of the unit whose neighbours it cites. A span that `continues` is the rest of one in the window
+    before.
+    """
+
+    unit: str
+    suggestion: Suggestion
+    span: Span | None = None
+    to: Span | None = None
+    flagged: bool = False
+    continues: bool = False
 
 
 class Space(Protocol):
@@ -111,7 +202,8 @@ class Space(Protocol):
 
     def vectors(self, units: Sequence[Unit]) -> Floats: ...
 
-    def label_vectors(self, labels: Sequence[Label]) -> Floats: ...
+    def label_vectors(self, labels: Sequence[Label]) -> Floats:
+        """One row per label, or none if a name tells nothing about a unit."""
 
 
 class Spaces(Protocol):

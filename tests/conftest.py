@@ -5,7 +5,7 @@ from hypothesis import settings
 from werkzeug.serving import make_server
 
 from recommender.config import Settings
-from recommender.encoders.encoder import Encoders
+from recommender.encoders.loading import Encoders
 from recommender.service.app import create_app
 from recommender.service.engine import Engine
 from recommender.store.database import Database, sqlite_url
@@ -44,6 +44,6 @@ def origin(database, encoders):
     engine.close()
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def url(origin):
     return f"{origin}/t/{TOKEN}/default"

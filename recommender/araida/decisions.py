@@ -14,12 +14,18 @@ _USUAL_AGREEMENT, _PRIOR_REPEATS = 0.97, 20
 class Decisions:
     def __init__(self) -> None:
         self.label_counts: Counter[str] = Counter()
+        self._sets = 0
         self._by_entry: dict[str, frozenset[Example]] = {}
         self._by_unit: dict[str, list[Example]] = {}
 
     def __len__(self) -> int:
         """The number of distinct units."""
         return len(self._by_unit)
+
+    @property
+    def several(self) -> bool:
+        """Whether people give a unit more than one label."""
+        return self._sets > 0
 
     def replace(self, entry: str, examples: Sequence[Example]) -> tuple[frozenset[Example], frozenset[Example]]:
         """Set an entry's examples. Returns those added and those removed."""
@@ -35,8 +41,9 @@ class Decisions:
             self._by_unit.setdefault(example.unit.key, []).append(example)
         for key in {example.unit.key for example in added}:
             self._by_unit[key].sort(key=age)
-        self.label_counts.update(example.label for example in added)
-        self.label_counts -= Counter(example.label for example in removed)
+        self.label_counts.update(label for example in added for label in example.labels)
+        self.label_counts -= Counter(label for example in removed for label in example.labels)
+        self._sets += sum(len(e.labels) > 1 for e in added) - sum(len(e.labels) > 1 for e in removed)
         return added, removed
 
     def on(self, key: str) -> Sequence[Example]:
@@ -52,10 +59,10 @@ class Decisions:
 
     def repeat_agreement(self) -> float:
         """How often the next decision on a unit equals the one before."""
-        outcomes = [a.label == b.label for examples in self._by_unit.values() for a, b in pairwise(examples)]
+        outcomes = [a.labels == b.labels for examples in self._by_unit.values() for a, b in pairwise(examples)]
         return (sum(outcomes) + _USUAL_AGREEMENT * _PRIOR_REPEATS) / (len(outcomes) + _PRIOR_REPEATS)
 
 
-def age(example: Example) -> tuple[tuple[int, int], tuple[int, int], str]:
+def age(example: Example) -> tuple[tuple[int, int], tuple[int, int], tuple[str, ...]]:
     """Sorts from oldest to newest. Ties are broken by content, so that every process arrives at the same order."""
-    return example.order, example.unit.span or (0, 0), example.label
+    return example.order, example.unit.span or (0, 0), example.labels

@@ -8,18 +8,20 @@ from dataclasses import replace
 
 import numpy as np
 
+from recommender.araida.gate import fit_cutoff
 from recommender.araida.metric import fit_metric
 from recommender.araida.model import Model
 from recommender.araida.snapshot import Header, Snapshot, method_of
-from recommender.arrays import Arrays, indices_of
+from recommender.arrays import Arrays, answers_of
 from recommender.bases import Base, LearningBase
 from recommender.config import Settings
 from recommender.evidence import Evidence
 from recommender.units import Batch, Example, Labels, Space
 
-# The latest examples that the base learns, and on which the gate and the error estimator judge. They bound the time
-# and the memory of a fit.
-_MOST_TRAINED, _MOST_JUDGED = 10_000, 2_000
+# The latest examples, on which the gate and the error estimator judge.
+_MOST_JUDGED = 2_000
+# A snapshot holds a held-out probability for each label of each unit that the base has learnt.
+_MOST_HELD_OUT = 12_000_000
 _AT_ONCE = 512
 
 
@@ -35,10 +37,11 @@ def fit_model(
     position: int = 0,
 ) -> Model:
     """`examples` holds one decision per unit, oldest first. `remembered` is the part of them to put in the memory."""
-    latest = examples[-_MOST_TRAINED:]
+    capacity = min(base.capacity, _MOST_HELD_OUT // len(labels)) if isinstance(base, LearningBase) else _MOST_JUDGED
+    latest = examples[-capacity:]
     units = [example.unit for example in latest]
     batch = Batch(units, space.vectors(units))
-    answers = indices_of([example.label for example in latest], labels.values)
+    answers = answers_of([example.labels for example in latest], labels.values)
 
     parts: dict[str, Arrays] = {"repeats": {"agreement": np.array([repeat_agreement])}}
     trained: tuple[str, ...] = ()
@@ -46,10 +49,11 @@ def fit_model(
         fitted = base.fit(batch, answers, labels, space.layout)
         parts |= {"base": fitted.state, "held_out": {"probabilities": fitted.held_out}}
         trained = tuple(unit.key for unit in units)
-    centre = np.concatenate([labels.vectors, batch.vectors[-_MOST_JUDGED:]]).mean(0, dtype=np.float32)
+    known = np.concatenate([labels.vectors, batch.vectors[-_MOST_JUDGED:]])
+    centre = known.sum(0, dtype=np.float32) / max(len(known), 1)
     parts["metric"] = fit_metric(batch.vectors, answers, centre, space.layout, printed=settings.printed)
 
-    header = Header(method_of(settings), space.name, labels.values, position, trained)
+    header = Header(method_of(settings), space.name, labels.values, labels.several, position, len(examples), trained)
     model = Model(settings, base, space, labels, Snapshot(header, parts))
     for start in range(0, len(remembered), _AT_ONCE):
         some = remembered[start : start + _AT_ONCE]
@@ -59,6 +63,8 @@ def fit_model(
     evidence = _gather(model, judged, held_out=not settings.printed)
     gate_weights = model.gate.fit(evidence, answers)
     probabilities = model.gate.weigh(gate_weights, evidence).probabilities
+    if labels.several:
+        parts["sets"] = {"cutoff": np.array([fit_cutoff(probabilities, answers)])}
     eat_weights = model.eat.fit(evidence, probabilities, answers)
     usual: Arrays = {"errors": model.eat.errors(eat_weights, evidence, probabilities)}
     parts = parts | {"gate": gate_weights, "eat": eat_weights, "usual": usual}

@@ -4,12 +4,12 @@ from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
-import torch
 from torch import Tensor
-from torch.nn.functional import cross_entropy, mse_loss
+from torch.nn.functional import binary_cross_entropy, mse_loss
 
-from recommender.arrays import Arrays, Floats, Ints, align, one_hot
-from recommender.evidence import Evidence, top_two
+from recommender.araida.votes import tally
+from recommender.arrays import Arrays, Floats, Ints, align, includes, multi_hot, to_scores
+from recommender.evidence import Evidence, choose, top_two
 from recommender.networks import Weights, descend, forward, new_network, seeded, settle, tensor, tensors
 
 # Above this, a matrix of label by label has more numbers than any project has examples.
@@ -47,7 +47,7 @@ class PrintedGate:
         start = new_network(inputs.shape[1], 32, 1)
         if not len(answers):
             return start
-        right, generator = tensor((evidence.base.argmax(1) == answers).astype(np.float32)), seeded()
+        right, generator = tensor(includes(answers, evidence.base.argmax(1)).astype(np.float32)), seeded()
 
         def loss(weights: Weights) -> Tensor:
             return mse_loss(forward(weights, inputs, dropout=generator)[:, 0].sigmoid(), right)
@@ -79,16 +79,20 @@ class PooledGate:
 
     Beside λ it learns how much the labels' names say, and which labels speak for which: a score for "very positive"
     is also evidence for "positive". It also learns how close a neighbour must be for its label to be copied whatever
-    the scores say, so that one correction carries over to a rewording.
+    the scores say, so that one correction carries over to a rewording, and how much the decisions on the same word in
+    other contexts say.
     """
 
     base_gives_probabilities: bool
+    several: bool = False
 
     def fit(self, evidence: Evidence, answers: Ints) -> Arrays:
         inputs = self._inputs(evidence)
         _, label_count, name_count = evidence.names.shape
         start = new_network(inputs["context"].shape[1], 8, 1) | {
             "scales": np.log([1.0, 8.0]),
+            "level": np.array([-2.0 * self.several]),
+            "alike": np.ones(1),
             "names": np.full(name_count, 3.0),
             "offsets": np.zeros(label_count),
             "near_copy": np.array([_COPY_STEEPNESS * _USUAL_COPY_REMOTENESS]),
@@ -98,19 +102,24 @@ class PooledGate:
         if not len(answers):
             return start
         # Laplace's rule: n successes in a row do not make the next one certain.
-        targets, smoothing = torch.as_tensor(answers), 1 / (len(answers) + 2)
+        smoothing = 1 / (len(answers) + 2)
+        targets = tensor((1 - smoothing) * multi_hot(answers, label_count) + smoothing / label_count)
         stiffness = {
             "": 10.0,
             "scales": 2.0,
             "names": 0.25,
+            "level": 0.25,
+            "alike": 1.0,
             "offsets": 2.0,
             "near_copy": 1.0,
             "mixing": 5.0 * label_count,
         }
 
         def loss(weights: Weights) -> Tensor:
-            log_probabilities = _pool(weights, inputs)[0].clamp(min=1e-12).log()
-            return cross_entropy(log_probabilities, targets, reduction="sum", label_smoothing=smoothing)
+            probabilities = self._pool(weights, inputs)[0]
+            if self.several:
+                return binary_cross_entropy(probabilities.clamp(1e-7, 1 - 1e-6), targets, reduction="sum")
+            return -(targets * probabilities.clamp(min=1e-12).log()).sum()
 
         return settle(start, loss, stiffness=stiffness)
 
@@ -124,38 +133,55 @@ class PooledGate:
         return {name: 0 * array if name in ("offsets", "mixing") else array for name, array in weights.items()}
 
     def weigh(self, weights: Arrays, evidence: Evidence) -> Verdict:
-        probabilities, trust = _pool(tensors(weights), self._inputs(evidence))
+        probabilities, trust = self._pool(tensors(weights), self._inputs(evidence))
         return Verdict(probabilities.numpy(), trust[:, 0].numpy())
 
     def _inputs(self, evidence: Evidence) -> Weights:
-        base = np.log(np.maximum(evidence.base, 1e-6 if self.base_gives_probabilities else 0.02))
+        base = to_scores(evidence.base, several=self.several, floor=1e-6 if self.base_gives_probabilities else 0.02)
+        memory = evidence.memory if self.several else evidence.memory - evidence.memory.mean(1, keepdims=True)
+        likeness = evidence.alike * np.square(evidence.cosines)
         context = np.column_stack(
             [
                 evidence.local_mean((2 * evidence.base_right - 1) * np.maximum(evidence.cosines, 0)),
                 evidence.local_mean(evidence.cosines),
                 top_two(evidence.base),
-                top_two(evidence.memory),
+                top_two(memory),
             ]
         )
         squared = np.square(np.where(np.isfinite(evidence.distances), evidence.distances, 0))
         return tensors(
             {
                 "context": context,
-                "base": base - base.mean(1, keepdims=True),
-                "memory": evidence.memory,
+                "base": base,
+                "memory": memory,
+                "alike": tally(likeness / (likeness.sum(1, keepdims=True) + 0.3), evidence.answers, base.shape[1]),
                 "names": evidence.names,
-                "nearest": one_hot(evidence.answers[:, 0], base.shape[1]),
+                "nearest": multi_hot(evidence.answers[:, 0], base.shape[1]),
                 "remoteness": (squared[:, :1] + 1e-6) / (squared.max(1, keepdims=True) + 1e-6),
             }
         )
 
+    def _pool(self, weights: Weights, inputs: Weights) -> tuple[Tensor, Tensor]:
+        trust = forward(weights, inputs["context"]).sigmoid()
+        base_scale, memory_scale = weights["scales"].exp()
+        scores = trust * base_scale * inputs["base"] + (1 - trust) * memory_scale * inputs["memory"]
+        scores = scores + inputs["names"] @ weights["names"] + weights["alike"] * inputs["alike"]
+        if "mixing" in weights:
+            scores = scores + scores @ weights["mixing"]
+        scores = scores + weights["offsets"] + weights["level"]
+        copied = (weights["near_copy"] - _COPY_STEEPNESS * inputs["remoteness"]).sigmoid()
+        return copied * inputs["nearest"] + (1 - copied) * (
+            scores.sigmoid() if self.several else scores.softmax(1)
+        ), trust
 
-def _pool(weights: Weights, inputs: Weights) -> tuple[Tensor, Tensor]:
-    trust = forward(weights, inputs["context"]).sigmoid()
-    base_scale, memory_scale = weights["scales"].exp()
-    scores = trust * base_scale * inputs["base"] + (1 - trust) * memory_scale * inputs["memory"]
-    scores = scores + inputs["names"] @ weights["names"]
-    if "mixing" in weights:
-        scores = scores + scores @ weights["mixing"]
-    copied = (weights["near_copy"] - _COPY_STEEPNESS * inputs["remoteness"]).sigmoid()
-    return copied * inputs["nearest"] + (1 - copied) * (scores + weights["offsets"]).softmax(1), trust
+
+def fit_cutoff(probabilities: Floats, answers: Ints) -> float:
+    """The probability from which a further label is worth suggesting: that with the best F1. Ties go to the higher."""
+    truth = multi_hot(answers, probabilities.shape[1])
+
+    def f1(cutoff: float) -> float:
+        chosen = choose(probabilities, cutoff)
+        return float(2 * truth[chosen].sum() / max(chosen.sum() + truth.sum(), 1))
+
+    # For calibrated probabilities the best cut-off is half the best F1, so never above 0.5 (Lipton et al. 2014).
+    return float(max(np.linspace(0.5, 0.1, 17), key=f1))

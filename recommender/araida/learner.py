@@ -3,6 +3,7 @@
 import math
 import threading
 import time
+from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from recommender import limits
@@ -11,31 +12,36 @@ from recommender.araida.decisions import Decisions, age
 from recommender.araida.fitting import fit_model
 from recommender.araida.model import Model
 from recommender.araida.snapshot import Snapshot, method_of
-from recommender.bases import Base
+from recommender.arrays import Bools, Floats
+from recommender.bases import Base, LearningBase
 from recommender.config import Settings
-from recommender.documents import Label
+from recommender.documents import Label, Span
 from recommender.units import Batch, Example, Labels, Space, Spaces, Suggestion, Unit, portions
 
 _SAMPLE = 200
 # The memory has every new label at once. Refitting for less than this share of new ones would change next to nothing.
 _SHARE_WORTH_A_FIT = 0.005
+# A fit is no longer served once this share of its decisions has been withdrawn: it would keep suggesting them.
+_SHARE_THAT_SPOILS = 0.1
 
 
 class Learner:
     """Learns one target. Any thread may call any method, but only one may `fit` at a time.
 
-    `labels` is None where the labels are whatever people have used.
+    `labels` are offered from the start. Any others that people use are offered too.
     """
 
-    def __init__(self, settings: Settings, base: Base, spaces: Spaces, labels: Sequence[Label] | None) -> None:
+    def __init__(self, settings: Settings, base: Base, spaces: Spaces, labels: Sequence[Label] = ()) -> None:
         self._settings, self._base, self._spaces, self._listed = settings, base, spaces, labels
         self._lock = threading.RLock()
+        self._reach = max(settings.memory_size, base.capacity if isinstance(base, LearningBase) else 0)
         self._decisions = Decisions()
         self._position = 0
         self._model: Model | None = None
         self._waiting: dict[str, None] = {}  # Keys of the units that the memory has yet to take, oldest first.
         self._changed: set[str] = set()  # Keys of the units decided or undecided since the last fit began.
         self._outdated = False  # Whether the last fit learnt something that no longer holds.
+        self._withdrawn = 0  # How many decisions have been taken back since the last fit began.
 
     @property
     def bytes(self) -> int:
@@ -43,23 +49,54 @@ class Learner:
         return (self._model.memory.bytes if self._model else 0) + 1000 * len(self._decisions)
 
     @property
+    def decisions(self) -> int:
+        return len(self._decisions)
+
+    @property
+    def fitted(self) -> tuple[int, int]:
+        """The log position and the number of decisions of the fit that is served."""
+        model = self._model
+        return (model.snapshot.header.position, model.snapshot.header.decisions) if model else (0, 0)
+
+    @property
+    def several(self) -> bool:
+        """Whether a unit may get more than one label."""
+        model = self._model
+        return bool(model and model.labels.several)
+
+    @property
     def needs_fit(self) -> bool:
         with self._lock:
-            fitted = self._model.snapshot.header.labels if self._model else ()
-            relabelled = bool(self._decisions) and fitted != _values(self._labels())
+            header, wanted = (
+                self._model and self._model.snapshot.header,
+                (_values(self._labels()), self._decisions.several),
+            )
+            relabelled = bool(self._decisions) and (header and (header.labels, header.several)) != wanted
             return self._outdated or relabelled or len(self._changed) > _SHARE_WORTH_A_FIT * len(self._decisions)
 
-    def learn(self, entry: str, examples: Sequence[Example], *, position: int) -> None:
-        """Replace what an entry says; without examples, unlearn it. Nothing is encoded here."""
+    def learn(self, entry: str, examples: Sequence[Example], *, position: int) -> list[Example]:
+        """Replace what an entry says; without examples, unlearn it. Nothing is encoded here.
+
+        Returns the decisions that are new or withdrawn.
+        """
         with self._lock:
             added, removed = self._decisions.replace(entry, examples)
-            keys = [example.unit.key for example in (*removed, *sorted(added, key=age))]
+            # A decision that has only moved in time needs no work, unless that lets it overtake another.
+            kept = {(e.unit, e.labels) for e in added} & {(e.unit, e.labels) for e in removed}
+            kept = {
+                (unit, labels) for unit, labels in kept if len({e.labels for e in self._decisions.on(unit.key)}) == 1
+            }
+            withdrawn = [example for example in removed if (example.unit, example.labels) not in kept]
+            changed = withdrawn + [e for e in sorted(added, key=age) if (e.unit, e.labels) not in kept]
+            keys = [example.unit.key for example in changed]
             if self._model:
                 self._model.memory.remove(keys)
             self._wait_for(keys)
             self._changed.update(keys)
-            self._outdated |= bool(removed)
+            self._outdated |= bool(withdrawn)
+            self._withdrawn += len(withdrawn)
             self._position = position
+            return changed
 
     def restore(self, snapshot: Snapshot) -> None:
         """Serve an earlier fit plus the decisions learnt since. A snapshot made by other settings is ignored."""
@@ -67,10 +104,11 @@ class Learner:
         space = self._spaces.named(header.space) if header.method == method_of(self._settings) else None
         with self._lock:
             if space and (labels := self._labels()):
-                self._model = Model(self._settings, self._base, space, _encode(labels, space), snapshot)
+                self._model = Model(self._settings, self._base, space, _encode(labels, space, header.several), snapshot)
                 later = [e.unit.key for e in self._decisions.in_force() if e.order[1] > header.position]
                 self._waiting = dict.fromkeys([*header.remembered, *later])
                 self._changed, self._outdated = set(), self._position > header.position
+                self._withdrawn = max(header.decisions + len(later) - len(self._decisions), 0)
 
     def absorb(self, *, until: float = math.inf, newest_first: bool = True) -> bool:
         """Put waiting decisions in the memory until the monotonic clock reads `until`. True if none is left.
@@ -79,6 +117,8 @@ class Learner:
         """
         while True:
             with self._lock:
+                if len(self._waiting) > self._reach + self._settings.memory_size:
+                    self._thin_waiting()
                 model = self._current_model() if self._decisions else None
                 keys = reversed(self._waiting) if newest_first else iter(self._waiting)
                 units = next(portions(examples[-1].unit for examples in map(self._decisions.on, keys) if examples), [])
@@ -100,16 +140,16 @@ class Learner:
             if not labels:
                 self._model = None
                 return None
-            examples = sorted(self._in_force(e.unit.key for e in self._decisions.in_force()), key=age)
+            in_force, several, withdrawn = list(self._decisions.in_force()), self._decisions.several, self._withdrawn
             keys = {*self._waiting, *(self._model.remembered() if self._model else ())}
             agreement, sample = self._decisions.repeat_agreement(), self.sample()
         try:
-            space = self._spaces.suited_to(sample)
+            space, examples = self._spaces.suited_to(sample), sorted(_among(in_force, labels), key=age)
             model = fit_model(
                 self._settings,
                 self._base,
                 space,
-                _encode(labels, space),
+                _encode(labels, space, several),
                 examples=examples,
                 remembered=[example for example in examples if example.unit.key in keys],
                 repeat_agreement=agreement,
@@ -122,7 +162,7 @@ class Learner:
             # What the old memory took during the fit must not be missing from the new one, even for a moment.
             taken = [key for key in self._changed if key not in self._waiting]
             self._waiting = {key: None for key in self._waiting if key in self._changed}
-            self._model = model
+            self._model, self._withdrawn = model, self._withdrawn - withdrawn
             model.memory.remove(self._changed)
             self._remember(taken)
         return model.snapshot
@@ -134,41 +174,44 @@ class Learner:
             return model.space if model else None
 
     def suggest(
-        self, units: Sequence[Unit], *, share: float | None = None, without: Sequence[str] | None = None
+        self, units: Sequence[Unit], documents: Sequence[str] | None = None, *, impartial: bool = False
     ) -> list[Suggestion]:
-        """One suggestion per unit, or none if there is no label to suggest. Call `absorb` first.
+        """One suggestion per unit, or none if nothing is known to suggest from. Call `absorb` first.
 
-        `share` replaces the settings' `expert_share`. `without` names, for each unit, a document whose own decision
-        on it must stay hidden.
+        `documents` names each unit's document: a decision on that very place stays hidden. `impartial` also hides what
+        the gate has learnt of any label.
         """
         suggestions: list[Suggestion] = []
-        model = None
         for some in portions(units, most=256):
-            space = self.space_for(units)
-            if space is None:
+            if (space := self.space_for(units)) is None:
                 return []
-            space.vectors(some)
-            hidden = without[len(suggestions) :] if without else [None] * len(some)
+            vectors = space.vectors(some)
+            hidden = documents[len(suggestions) :] if documents else [None] * len(some)
             with self._lock:
-                model = self._current_model(units)
-                if model is None:
+                if (model := self._current_model(units)) is None:
                     return []
                 offered = set(model.labels.values)
                 repeats = [
-                    [e for e in self._decisions.on(unit.key) if e.document != document and e.label in offered]
+                    [e for e in self._decided(unit.key, document, unit.span) if offered.issuperset(e.labels)]
                     for unit, document in zip(some, hidden, strict=False)
                 ]
-                batch = Batch(some, model.space.vectors(some))
-                suggestions += suggesting.suggest(model, batch, repeats, impartial=without is not None)
-        share = self._settings.expert_share if share is None else share
-        return suggesting.flag(model, suggestions, share) if model else []
+                batch = Batch(some, vectors if model.space.name == space.name else model.space.vectors(some))
+                suggestions += suggesting.suggest(model, batch, repeats, impartial=impartial)
+        return suggestions
 
-    def precedents(self, suggestion: Suggestion, *, without: str | None = None) -> list[Example]:
-        """The decisions that a suggestion cites, less those withdrawn since and those on the document `without`."""
+    def flags(self, errors: Floats, *, share: float | None = None, usual: Floats | None = None) -> Bools:
+        """Which errors go to an expert. `share` replaces `expert_share`, and `usual` the fit's errors on its units."""
+        model, share = self._model, self._settings.expert_share if share is None else share
+        return suggesting.flags(model, errors, usual, share) if model else errors > math.inf
+
+    def precedents(
+        self, suggestion: Suggestion, document: str | None = None, span: Span | None = None
+    ) -> list[Example]:
+        """The decisions that a suggestion cites, less those withdrawn since and those on its own place."""
         with self._lock:
             found = (
-                [e for e in self._decisions.on(key) if e.label == label and e.document != without]
-                for key, label in suggestion.neighbours
+                [example for example in self._decided(key, document, span) if example.labels == labels]
+                for key, labels in suggestion.neighbours
             )
             return [examples[-1] for examples in found if examples]
 
@@ -177,11 +220,13 @@ class Learner:
         with self._lock:
             return self._decisions.sample(_SAMPLE)
 
+    def _decided(self, key: str, document: str | None, span: Span | None) -> list[Example]:
+        """The decisions on a unit, other than at one place in one document."""
+        return [e for e in self._decisions.on(key) if (e.document, e.unit.span) != (document, span)]
+
     def _labels(self) -> Sequence[Label]:
-        if self._listed is not None:
-            return self._listed
-        used = sorted(value for value, _ in self._decisions.label_counts.most_common(limits.LABELS))
-        return [Label(value, value) for value in used]
+        used = {value for value, _ in self._decisions.label_counts.most_common(limits.LABELS)}
+        return [*self._listed, *(Label(value, value) for value in sorted(used.difference(_values(self._listed))))]
 
     def _current_model(self, asked: Sequence[Unit] = ()) -> Model | None:
         """The model for today's labels. Until the first fit, it rests on the labels' names and the memory alone."""
@@ -191,21 +236,21 @@ class Learner:
         space = old.space if old else None
         if space is None or not self._decisions:
             space = self._spaces.suited_to(self.sample() or asked[:_SAMPLE])
-        if old and old.space.name == space.name and old.labels.values == _values(labels):
+        if not self._decisions and not space.layout.meaning and isinstance(self._base, LearningBase):
+            return None
+        if old and old.space.name == space.name and not self._is_spoilt(old):
+            if old.labels.values != _values(labels):
+                old.relabel(_encode(labels, space, old.labels.several))
             return old
-        if old and old.space.name == space.name and old.snapshot.header.position:
-            self._model = Model(self._settings, self._base, space, _encode(labels, space), old.snapshot)
-        else:
-            agreement = self._decisions.repeat_agreement()
-            self._model = fit_model(
-                self._settings, self._base, space, _encode(labels, space), repeat_agreement=agreement
-            )
+        agreement, encoded = self._decisions.repeat_agreement(), _encode(labels, space, self._decisions.several)
+        self._model = fit_model(self._settings, self._base, space, encoded, repeat_agreement=agreement)
         self._waiting = dict.fromkeys(old.remembered() if old else ()) | self._waiting
         return self._model
 
-    def _in_force(self, keys: Iterable[str]) -> list[Example]:
-        offered = set(_values(self._labels()))
-        return [found[-1] for found in map(self._decisions.on, keys) if found and found[-1].label in offered]
+    def _is_spoilt(self, model: Model) -> bool:
+        if seen := model.snapshot.header.decisions:
+            return self._withdrawn > _SHARE_THAT_SPOILS * seen
+        return model.labels.several != self._decisions.several
 
     def _wait_for(self, keys: Iterable[str]) -> None:
         for key in keys:
@@ -213,11 +258,23 @@ class Learner:
             if self._decisions.on(key):
                 self._waiting[key] = None
 
+    def _thin_waiting(self) -> None:
+        """Of a huge import, encode only what eviction might keep: the newest, and older ones with a rare label."""
+        share, counts = self._settings.memory_size / max(len(self._decisions.label_counts), 1), Counter[str]()
+        kept: list[str] = []
+        for key in reversed(self._waiting):
+            labels = [label for example in self._decisions.on(key)[-1:] for label in example.labels]
+            if len(kept) < self._reach or any(counts[label] < share for label in labels):
+                kept.append(key)
+                counts.update(labels)
+        self._waiting = dict.fromkeys(reversed(kept))
+
     def _remember(self, keys: Sequence[str]) -> None:
         model = self._current_model()
         for key in keys:
             self._waiting.pop(key, None)
-        if model and (examples := self._in_force(keys)):
+        in_force = [found[-1] for found in map(self._decisions.on, keys) if found]
+        if model and (examples := _among(in_force, self._labels())):
             model.remember(examples, model.space.vectors([example.unit for example in examples]))
 
 
@@ -225,5 +282,10 @@ def _values(labels: Sequence[Label]) -> tuple[str, ...]:
     return tuple(label.value for label in labels)
 
 
-def _encode(labels: Sequence[Label], space: Space) -> Labels:
-    return Labels(_values(labels), space.label_vectors(labels))
+def _among(examples: Iterable[Example], labels: Sequence[Label]) -> list[Example]:
+    offered = set(_values(labels))
+    return [example for example in examples if offered.issuperset(example.labels)]
+
+
+def _encode(labels: Sequence[Label], space: Space, several: bool) -> Labels:
+    return Labels(_values(labels), space.label_vectors(labels), several)

@@ -9,18 +9,23 @@ import numpy as np
 from recommender.araida.eviction import choose_evicted
 from recommender.arrays import Bools, Floats, Ints
 from recommender.config import Eviction
+from recommender.units import Unit
+
+# How many more neighbours are fetched, to make up for those of the query's own group.
+_SPARE = 16
 
 
 @dataclass(frozen=True)
 class Neighbours:
     """One row per query, nearest first. Where the memory holds too few, a place is empty: its distance is infinite.
 
-    `base_right` and `base_entropy` tell how the base fared on each neighbour.
+    `alike` marks the neighbours of the query's form. `base_right` and `base_entropy` tell how the base fared on each.
     """
 
     rows: Ints
     distances: Floats
     answers: Ints
+    alike: Bools
     base_right: Bools
     base_entropy: Floats
 
@@ -28,13 +33,16 @@ class Neighbours:
 class Memory:
     """Holds one point per unit key. Not safe for use by two threads at once."""
 
-    _ROW = np.dtype([("answer", "i8"), ("stamp", "i8"), ("position", "i8"), ("right", "?"), ("entropy", "f4")])
+    _ROW = np.dtype(
+        [("group", "i8"), ("form", "i8"), ("stamp", "i8"), ("position", "i8"), ("right", "?"), ("entropy", "f4")]
+    )
 
     def __init__(self, width: int, *, size: int, eviction: Eviction) -> None:
         self.keys: list[str] = []
         self._size, self._eviction = size, eviction
         self._index = faiss.IndexFlatL2(width)
         self._rows = np.zeros(0, self._ROW)
+        self._answers: Ints = np.zeros((0, 1), np.int32)
         self._row_of: dict[str, int] = {}
 
     def __contains__(self, key: str) -> bool:
@@ -46,7 +54,7 @@ class Memory:
 
     def add(
         self,
-        keys: Sequence[str],
+        units: Sequence[Unit],
         points: Floats,
         answers: Ints,
         *,
@@ -55,19 +63,24 @@ class Memory:
         base_entropy: Floats,
     ) -> None:
         """Add or replace points, then evict what does not fit."""
+        keys = [unit.key for unit in units]
         self.remove(keys)
         rows = np.zeros(len(keys), self._ROW)
-        rows["answer"], rows["right"], rows["entropy"] = answers, base_right, base_entropy
+        rows["right"], rows["entropy"] = base_right, base_entropy
+        rows["group"], rows["form"] = _identities(units)
         rows["stamp"], rows["position"] = np.array(orders, np.int64).reshape(-1, 2).T
         self._index.add(np.ascontiguousarray(points, np.float32))
         self._rows = np.concatenate([self._rows, rows])
+        width = max(answers.shape[1], self._answers.shape[1])
+        widened = [np.pad(a, ((0, 0), (0, width - a.shape[1])), constant_values=-1) for a in (self._answers, answers)]
+        self._answers = np.concatenate(widened, dtype=np.int32)
         self._row_of.update((key, row) for row, key in enumerate(keys, len(self.keys)))
         self.keys += keys
 
         if (excess := len(self.keys) - self._size) > 0:
             by_age = np.lexsort((self._rows["position"], self._rows["stamp"]))
-            answers = self._rows["answer"][by_age]
-            evicted = choose_evicted(self._eviction, answers, lambda rows: self.points(by_age[rows]), excess)
+            classes = self._answers[by_age].max(1)
+            evicted = choose_evicted(self._eviction, classes, lambda rows: self.points(by_age[rows]), excess)
             self.remove([self.keys[row] for row in by_age[evicted]])
 
     def remove(self, keys: Iterable[str]) -> None:
@@ -75,20 +88,30 @@ class Memory:
         if gone:
             rows = np.array(list(gone.values()), np.int64)
             self._index.remove_ids(faiss.IDSelectorBatch(rows))
-            self._rows = np.delete(self._rows, rows)
+            self._rows, self._answers = np.delete(self._rows, rows), np.delete(self._answers, rows, 0)
             self.keys = [key for key in self.keys if key not in gone]
             self._row_of = {key: row for row, key in enumerate(self.keys)}
 
-    def search(self, keys: Sequence[str], points: Floats, count: int) -> Neighbours:
-        """The nearest points to each query. A query is never its own neighbour, so its label cannot leak."""
-        squared, rows = self._index.search(np.ascontiguousarray(points, np.float32), count + 1)
-        own = np.array([self._row_of.get(key, -1) for key in keys])
-        distances = np.where((rows < 0) | (rows == own[:, None]), np.inf, np.sqrt(np.maximum(squared, 0)))
+    def relabel(self, moved: Ints) -> None:
+        """`moved` gives each label's new index, or -1. A point that is left without a label goes."""
+        self._answers = np.append(moved, -1)[self._answers].astype(np.int32)
+        self.remove([self.keys[row] for row in np.flatnonzero(self._answers.max(1) < 0)])
+
+    def search(self, units: Sequence[Unit], points: Floats, count: int) -> Neighbours:
+        """The nearest points to each query. None is of the query's own group, so its label cannot leak."""
+        squared, rows = self._index.search(np.ascontiguousarray(points, np.float32), count + _SPARE)
+        groups, forms = _identities(units)
+        held = self._rows if self.keys else np.zeros(1, self._ROW)
+        own = held["group"][rows] == groups[:, None]
+        distances = np.where((rows < 0) | own, np.inf, np.sqrt(np.maximum(squared, 0)))
         nearest = np.argsort(distances, axis=1, kind="stable")[:, :count]
         distances = np.take_along_axis(distances, nearest, 1)
-        rows = np.where(np.isfinite(distances), np.take_along_axis(rows, nearest, 1), 0)
-        found = self._rows[rows] if self.keys else np.zeros(rows.shape, self._ROW)
-        return Neighbours(rows, distances, found["answer"], found["right"], found["entropy"])
+        present = np.isfinite(distances)
+        rows = np.where(present, np.take_along_axis(rows, nearest, 1), 0)
+        found = held[rows]
+        answers = np.where(present[..., None], self._answers[rows] if self.keys else -1, -1)
+        alike = present & (found["form"] == forms[:, None])
+        return Neighbours(rows, distances, answers, alike, found["right"], found["entropy"])
 
     def points(self, rows: Ints) -> Floats:
         """The stored vectors, with one more axis than `rows`."""
@@ -96,3 +119,8 @@ class Memory:
         if not self.keys:
             return np.zeros(shape, np.float32)
         return self._index.reconstruct_batch(rows.ravel().astype(np.int64)).reshape(shape)
+
+
+def _identities(units: Sequence[Unit]) -> Ints:
+    """A row of numbers for the units' groups, and one for their forms. They hold within this process only."""
+    return np.array([(hash(unit.group), hash(unit.form)) for unit in units], np.int64).reshape(-1, 2).T

@@ -5,12 +5,13 @@ from a few examples, and they do not memorise the examples by which the gate lat
 """
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from recommender.arrays import Arrays, Floats, Ints, Layout
+from recommender.arrays import Arrays, Floats, Ints, Layout, multi_hot, unit_length
 from recommender.networks import Weights, descend, gumbel_softmax, seeded, tensor
 
 _SAMPLE = 500
@@ -22,7 +23,14 @@ def project(metric: Arrays, vectors: Floats, layout: Layout) -> Floats:
     """Map vectors to where the Euclidean distance is the learnt one."""
     projected = layout.standardise(vectors, metric["centre"])
     projected *= metric["weights"]
-    return projected
+    return projected @ _random_directions(layout.width, layout.sketch) if layout.sketch else projected
+
+
+@cache
+def _random_directions(width: int, count: int) -> Floats:
+    """Distances along a few hundred random directions are close to the true ones (Johnson and Lindenstrauss)."""
+    directions = np.linalg.qr(np.random.default_rng(0).normal(size=(max(width, count), count)))[0][:width]
+    return np.asarray(directions * np.sqrt(max(width, count) / count), np.float32)
 
 
 def fit_metric(vectors: Floats, answers: Ints, centre: Floats, layout: Layout, *, printed: bool) -> Arrays:
@@ -30,7 +38,8 @@ def fit_metric(vectors: Floats, answers: Ints, centre: Floats, layout: Layout, *
     if len(answers) < _FEWEST:
         return {"centre": centre, "weights": np.ones(layout.width, np.float32)}
     points, answers = tensor(layout.standardise(vectors[-_SAMPLE:], centre)), answers[-_SAMPLE:]
-    agree = tensor(np.equal.outer(answers, answers).astype(np.float32))
+    labelled = unit_length(multi_hot(answers, int(answers.max()) + 1))
+    agree = tensor(labelled @ labelled.T)
     groups = [1] * layout.width if printed else list(layout.widths)
     squared_distances = _by_dimension(points) if printed else _by_block(points, layout)
     generator = seeded()

@@ -1,17 +1,27 @@
 """A fitted base, metric, gate and error estimator, with a memory that keeps taking labels."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
 
 from recommender.araida.gate import Gate, PooledGate, PrintedGate
 from recommender.araida.memory import Memory
 from recommender.araida.metric import project
 from recommender.araida.snapshot import Snapshot
 from recommender.araida.votes import kernel_vote, printed_vote
-from recommender.arrays import Floats, Ints, align, entropy, indices_of, unit_length
+from recommender.arrays import (
+    Floats,
+    Ints,
+    aligned_probabilities,
+    answers_of,
+    entropy,
+    includes,
+    indices_of,
+    to_scores,
+    unit_length,
+)
 from recommender.bases import Base, LearningBase
 from recommender.config import Settings
 from recommender.evidence import Evidence
@@ -38,25 +48,42 @@ class Model:
 
     def __init__(self, settings: Settings, base: Base, space: Space, labels: Labels, snapshot: Snapshot) -> None:
         self.space, self.labels, self.snapshot = space, labels, snapshot
-        self.gate: Gate = (PrintedGate if settings.printed else PooledGate)(base.gives_probabilities)
-        self.eat: Eat = PrintedEat() if settings.printed else CalibratedEat()
-        self.memory = Memory(space.layout.width, size=settings.memory_size, eviction=settings.eviction)
+        self.gate: Gate = PooledGate(base.gives_probabilities, labels.several)
+        if settings.printed:
+            self.gate = PrintedGate(base.gives_probabilities)
+        width = space.layout.sketch or space.layout.width
+        self.memory = Memory(width, size=settings.memory_size, eviction=settings.eviction)
         self._settings, self._metric = settings, snapshot.parts["metric"]
         self._base = base
         if isinstance(base, LearningBase):
-            self._base = base.with_state(snapshot.parts["base"], snapshot.header.labels, space.layout)
+            self._base = base.with_state(snapshot.parts.get("base", {}), snapshot.header.labels, space.layout)
         self._trained_rows = {key: row for row, key in enumerate(snapshot.header.trained)}
+        self._names: list[tuple[slice, Floats]] = []
+        self.relabel(labels)
 
+    @property
+    def cutoff(self) -> float:
+        """The probability from which a further label is suggested."""
+        return float(self.snapshot.parts["sets"]["cutoff"][0]) if "sets" in self.snapshot.parts else math.inf
+
+    @property
+    def eat(self) -> Eat:
+        return (PrintedEat if self._settings.printed else CalibratedEat)(self.cutoff)
+
+    def relabel(self, labels: Labels) -> None:
+        """Serve other labels from now on. The memory keeps the decisions on those that remain."""
+        self.memory.relabel(indices_of(self.labels.values, labels.values))
+        self.labels = labels
         # Centring the names on themselves leaves what tells them apart.
         names = labels.vectors.astype(np.float32)
-        meaning = [space.layout.blocks[block] for block in space.layout.meaning]
+        meaning = [self.space.layout.blocks[block] for block in self.space.layout.meaning]
         self._names = [(block, unit_length(names[:, block] - names[:, block].mean(0))) for block in meaning]
-        if not settings.printed:
+        if len(names) and not self._settings.printed:
             units = [Unit(_NAME_PREFIX + value, (value,)) for value in labels.values]
-            self._store(Batch(units, labels.vectors), np.arange(len(labels)), [(0, 0)] * len(labels))
+            self._store(Batch(units, names), np.arange(len(labels))[:, None], [(0, 0)] * len(labels))
 
     def remember(self, examples: Sequence[Example], vectors: Floats) -> None:
-        answers = indices_of([example.label for example in examples], self.labels.values)
+        answers = answers_of([example.labels for example in examples], self.labels.values)
         self._store(Batch([example.unit for example in examples], vectors), answers, [e.order for e in examples])
 
     def remembered(self) -> list[str]:
@@ -76,7 +103,7 @@ class Model:
 
     def gather(self, batch: Batch, *, held_out: bool) -> Evidence:
         points = project(self._metric, batch.vectors, self.space.layout)
-        found = self.memory.search([unit.key for unit in batch.units], points, self._settings.neighbours)
+        found = self.memory.search(batch.units, points, self._settings.neighbours)
         votes, cosines = np.zeros((len(batch), len(self.labels)), np.float32), np.zeros_like(found.distances)
         for start in range(0, len(batch), _QUERIES_AT_ONCE):
             rows = slice(start, start + _QUERIES_AT_ONCE)
@@ -98,6 +125,7 @@ class Model:
             distances=found.distances,
             cosines=cosines * np.isfinite(found.distances),
             answers=found.answers,
+            alike=found.alike,
             base_right=found.base_right,
             base_entropy=found.base_entropy,
         )
@@ -106,11 +134,11 @@ class Model:
         # The paper asks the current base about each neighbour, even one that it was trained on.
         opinions = self._ask_base(batch, held_out=not self._settings.printed)
         self.memory.add(
-            [unit.key for unit in batch.units],
+            batch.units,
             project(self._metric, batch.vectors, self.space.layout),
             answers,
             orders=orders,
-            base_right=opinions.argmax(1) == answers,
+            base_right=includes(answers, opinions.argmax(1)),
             base_entropy=entropy(opinions),
         )
 
@@ -118,9 +146,11 @@ class Model:
         opinions = self._base.predict(batch, self.labels).astype(np.float32)
         rows = np.array([self._trained_rows.get(unit.key, -1) for unit in batch.units])
         if held_out and (trained := rows >= 0).any():
-            scores = np.log(np.maximum(self.snapshot.parts["held_out"]["probabilities"][rows[trained]], 1e-12))
-            scores -= scores.mean(1, keepdims=True)
-            opinions[trained] = softmax(align(scores, self.snapshot.header.labels, self.labels.values), axis=1)
+            fitted, several = self.snapshot.header.labels, self.labels.several
+            scores = to_scores(
+                self.snapshot.parts["held_out"]["probabilities"][rows[trained]], several=several, floor=1e-12
+            )
+            opinions[trained] = aligned_probabilities(scores, fitted, self.labels.values, several=several)
         return opinions
 
 

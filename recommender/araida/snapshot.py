@@ -10,7 +10,7 @@ from recommender.arrays import Arrays
 from recommender.config import Settings
 
 # Raise this when a part changes its arrays or their meaning. Older snapshots are then refitted.
-_REVISION = 1
+_REVISION = 2
 
 
 def method_of(settings: Settings) -> str:
@@ -22,13 +22,16 @@ def method_of(settings: Settings) -> str:
 class Header:
     """`position` is the last log position that the fit saw.
 
-    `trained` lists the keys of the units that the base learnt, and `remembered` those in the memory.
+    `trained` lists the keys of the units that the base learnt, and `remembered` those in the memory. `decisions`
+    counts all that the fit saw.
     """
 
     method: str
     space: str
     labels: tuple[str, ...]
+    several: bool
     position: int
+    decisions: int
     trained: tuple[str, ...]
     remembered: tuple[str, ...] = ()
 

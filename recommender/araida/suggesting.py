@@ -1,63 +1,76 @@
 """Turns a model's prediction into suggestions: exact repeats, ranks, flags and the decisions to cite."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from recommender.araida.model import Model, is_name
-from recommender.arrays import Ints
+from recommender.arrays import Bools, Floats, indices_of
+from recommender.evidence import choose
 from recommender.units import Batch, Example, Suggestion
 
-_RANKED = 3
-_CITED = 2
+_RANKED, _LEAST_RANKED = 8, 0.001
+_CITED, _CITED_LABELS = 2, 3
 # With fewer labels than this, the units of the request itself show better what a usual error is.
 _FEWEST_USUAL = 20
 
 
 def suggest(model: Model, batch: Batch, repeats: Sequence[Sequence[Example]], *, impartial: bool) -> list[Suggestion]:
-    """Unflagged suggestions. `repeats` holds, for each unit, the earlier decisions on that very unit, oldest first."""
+    """`repeats` holds, for each unit, the earlier decisions on that very unit, oldest first."""
     prediction, values = model.predict(batch, impartial=impartial), model.labels.values
     evidence, agreement = prediction.evidence, float(model.snapshot.parts["repeats"]["agreement"][0])
-    suggestions = []
+    probabilities, errors = prediction.probabilities, prediction.errors
+    counts = choose(probabilities, model.cutoff).sum(1)
     for row, earlier in enumerate(repeats):
-        probabilities, error, cited = prediction.probabilities[row], float(prediction.errors[row]), []
         if earlier:
             # Distance zero has no finite weight, so a repeat has its own rule: the latest decision wins, with less
             # confidence where people disagreed.
-            label = earlier[-1].label
-            trust = max(0.51, agreement * sum(example.label == label for example in earlier) / len(earlier))
-            probabilities = (1 - trust) * probabilities
-            probabilities[values.index(label)] += trust
-            error, cited = 1 - float(probabilities.max()), [(batch.units[row].key, label)]
-        best = np.argsort(-probabilities, kind="stable")[:_RANKED]
-        found = np.isfinite(evidence.distances[row])
-        cited += _citations(model, evidence.rows[row][found], evidence.answers[row][found], best)
+            labels = earlier[-1].labels
+            trust = max(0.51, agreement * sum(example.labels == labels for example in earlier) / len(earlier))
+            columns = indices_of(labels, values)
+            probabilities[row] *= 1 - trust
+            probabilities[row, columns] += trust
+            counts[row], errors[row] = len(labels), 1 - probabilities[row, columns].min()
+
+    ranks = np.argsort(-probabilities, axis=1, kind="stable")[:, : counts.max(initial=0) + _RANKED - 1]
+    scores, base_choices = np.take_along_axis(probabilities, ranks, 1).tolist(), choose(evidence.base, model.cutoff)
+    suggestions = []
+    for row, (best, count, earlier) in enumerate(zip(ranks.tolist(), counts.tolist(), repeats, strict=True)):
+        ranked = [(values[a], score) for a, score in zip(best, scores[row], strict=True) if score >= _LEAST_RANKED]
+        cited = [(batch.units[row].key, earlier[-1].labels)] if earlier else []
+        wanted = set(best[: min(len(ranked), max(count, _CITED_LABELS))])
         suggestions.append(
             Suggestion(
-                ranked=tuple((values[answer], float(probabilities[answer])) for answer in best),
-                error=error,
-                flagged=False,
-                neighbours=tuple(cited),
-                base_label=values[evidence.base[row].argmax()],
+                ranked=tuple(ranked[: count + _RANKED - 1]) or ((values[best[0]], scores[row][0]),),
+                chosen=count,
+                error=float(errors[row]),
+                neighbours=(
+                    *cited,
+                    *_citations(model, evidence.rows[row].tolist(), evidence.answers[row].tolist(), wanted),
+                ),
+                base_labels=tuple(values[answer] for answer in base_choices[row].nonzero()[0]),
                 base_weight=float(prediction.base_weights[row]),
+                familiar=bool(earlier or evidence.alike[row].any()),
             )
         )
     return suggestions
 
 
-def flag(model: Model, suggestions: Sequence[Suggestion], share: float) -> list[Suggestion]:
-    errors, usual = np.array([suggestion.error for suggestion in suggestions]), model.snapshot.parts["usual"]["errors"]
-    flags = model.eat.flags(errors, errors if len(usual) < min(_FEWEST_USUAL, len(errors)) else usual, share)
-    return [replace(one, flagged=True) if flagged else one for one, flagged in zip(suggestions, flags, strict=True)]
+def flags(model: Model, errors: Floats, usual: Floats | None, share: float) -> Bools:
+    usual = model.snapshot.parts["usual"]["errors"] if usual is None else usual
+    return model.eat.flags(errors, errors if len(usual) < min(_FEWEST_USUAL, len(errors)) else usual, share)
 
 
-def _citations(model: Model, rows: Ints, answers: Ints, best: Ints) -> list[tuple[str, str]]:
-    """The nearest decisions, and the nearest one for each ranked label."""
-    cited: list[tuple[str, str]] = []
-    uncited = set(best.tolist())
-    for row, answer in zip(rows.tolist(), answers.tolist(), strict=True):
-        if (len(cited) < _CITED or answer in uncited) and not is_name(key := model.memory.keys[row]):
-            cited.append((key, model.labels.values[answer]))
-            uncited.discard(answer)
+def _citations(
+    model: Model, rows: Sequence[int], answers: Sequence[Sequence[int]], uncited: set[int]
+) -> list[tuple[str, tuple[str, ...]]]:
+    """The nearest decisions, and the nearest one for each of some labels."""
+    cited: list[tuple[str, tuple[str, ...]]] = []
+    for row, answer in zip(rows, answers, strict=True):
+        if len(cited) < _CITED or not uncited.isdisjoint(answer):
+            if max(answer) >= 0 and not is_name(key := model.memory.keys[row]):
+                cited.append((key, tuple(model.labels.values[one] for one in answer if one >= 0)))
+                uncited.difference_update(answer)
+        elif not uncited:
+            break
     return cited

@@ -14,13 +14,13 @@ def printed_vote(distances: Floats, answers: Ints, label_count: int) -> Floats:
     """
     weights = 1 / np.maximum(distances, 1e-6)
     totals = weights.sum(1, keepdims=True)
-    shares = np.where(totals > 0, _tally(weights, answers, label_count) / np.maximum(totals, 1e-30), 1 / label_count)
+    shares = np.where(totals > 0, tally(weights, answers, label_count) / np.maximum(totals, 1e-30), 1 / label_count)
     smoothing = 1 - 1 / label_count
     return (shares * (1 - smoothing) + smoothing / label_count).astype(np.float32)
 
 
 def kernel_vote(distances: Floats, answers: Ints, label_count: int, points: Floats) -> Floats:
-    """Kernel ridge regression over the neighbours, whose vectors `points` holds. Rows are scores around zero.
+    """Kernel ridge regression over the neighbours, whose vectors `points` holds. Rows are scores near 0 or 1.
 
     Unlike a weighted mean, it counts ten near-copies about as one, and lets a close neighbour screen off those that
     lie behind it.
@@ -31,12 +31,13 @@ def kernel_vote(distances: Floats, answers: Ints, label_count: int, points: Floa
     kernel = np.exp(2 * products - norms[:, :, None] - norms[:, None, :]) * (present[:, :, None] & present[:, None, :])
     kernel += _KERNEL_NOISE * np.eye(kernel.shape[1], dtype=np.float32)
     weights = np.linalg.solve(kernel, np.exp(-np.square(distances))[..., None])[..., 0]
-    scores = _tally(weights, answers, label_count)
-    centred: Floats = scores - scores.mean(1, keepdims=True)
-    return centred
+    return tally(weights, answers, label_count)
 
 
-def _tally(weights: Floats, answers: Ints, label_count: int) -> Floats:
-    totals = np.zeros((len(weights), label_count), np.float32)
-    np.add.at(totals, (np.arange(len(weights))[:, None], answers), weights)
-    return totals
+def tally(weights: Floats, answers: Ints, label_count: int) -> Floats:
+    """For each query and label, the summed weight of the neighbours that have it."""
+    present = answers >= 0
+    rows, neighbours, _ = present.nonzero()
+    cells = rows * label_count + answers[present]
+    totals = np.bincount(cells, weights[rows, neighbours], len(weights) * label_count)
+    return totals.reshape(-1, label_count).astype(np.float32)

@@ -1,4 +1,4 @@
-"""The built-in base: ridge regression from vectors to labels.
+"""The built-in base for texts, spans and pairs: ridge regression from vectors to labels.
 
 Its leave-one-out predictions have a closed form, so it is judged fairly at no extra cost. It is written in torch
 because scikit-learn's `RidgeCV` decomposes the whole matrix, which takes many times longer at these widths.
@@ -8,34 +8,33 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
-from scipy.optimize import minimize_scalar
-from scipy.special import log_softmax, softmax
 from torch import Tensor
 
-from recommender.arrays import Arrays, Floats, Ints, Layout, align, one_hot
-from recommender.bases.protocol import Base, Fitted
-from recommender.networks import tensor
+from recommender.arrays import Arrays, Floats, Ints, Layout, aligned_probabilities, multi_hot, to_probabilities
+from recommender.bases.protocol import Base, Fitted, Untrained
+from recommender.networks import Weights, label_loss, settle, tensor
 from recommender.units import Batch, Labels
 
 _PENALTIES = (0.1, 0.3, 1.0, 3.0)
 # The best penalty is a ratio of noise to signal, which a sample shows as well as the whole.
 _PENALTY_SAMPLE = 1000
+_CALIBRATED = 2000
 _INTERCEPT = 0.3
 _USUAL_SHARPNESS = 6.0
 
 
-class Ridge:
-    gives_probabilities = True
-
-    def predict(self, batch: Batch, labels: Labels) -> Floats:
-        return np.full((len(batch), len(labels)), 1 / len(labels), dtype=np.float32)
+class Ridge(Untrained):
+    capacity = 10_000
 
     def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
         # A label's name counts as one example of it, which is all there is for a label that nobody has used yet.
         vectors = np.concatenate([labels.vectors, batch.vectors])
+        named, targets = len(labels.vectors), multi_hot(answers, len(labels))
+        if not len(vectors):
+            return Fitted({}, targets)
         centre = vectors.mean(0, dtype=np.float32)
         inputs = tensor(_inputs(vectors, centre, layout))
-        outputs = tensor(one_hot(np.r_[: len(labels), answers], len(labels)) - 1 / len(labels))
+        outputs = tensor(np.concatenate([np.eye(named, len(labels), dtype=np.float32), targets]) - 1 / len(labels))
 
         sample = slice(-_PENALTY_SAMPLE, None)
         solutions = _solve(inputs[sample], outputs[sample], _PENALTIES)
@@ -43,12 +42,12 @@ class Ridge:
         whole = len(inputs) <= _PENALTY_SAMPLE
         weights, held_out = solutions[best] if whole else _solve(inputs, outputs, (_PENALTIES[best],))[0]
 
-        scores = held_out[len(labels) :].numpy()
-        sharpness = _sharpness(scores, answers)
-        return Fitted({"centre": centre, "weights": sharpness * weights.numpy()}, softmax(sharpness * scores, axis=1))
+        sharpness, level = _calibration(held_out[named:][-_CALIBRATED:], targets[-_CALIBRATED:], labels)
+        state = {"centre": centre, "weights": sharpness * weights.numpy(), "level": np.array([level])}
+        return Fitted(state, to_probabilities(sharpness * held_out[named:].numpy() + level, several=labels.several))
 
     def with_state(self, state: Arrays, labels: tuple[str, ...], layout: Layout) -> Base:
-        return _FittedRidge(state, labels, layout)
+        return _FittedRidge(state, labels, layout) if state else self
 
 
 @dataclass(frozen=True)
@@ -60,8 +59,7 @@ class _FittedRidge:
 
     def predict(self, batch: Batch, labels: Labels) -> Floats:
         scores = _inputs(batch.vectors, self.state["centre"], self.layout) @ self.state["weights"]
-        probabilities: Floats = softmax(align(scores, self.labels, labels.values), axis=1)
-        return probabilities
+        return aligned_probabilities(scores + self.state["level"], self.labels, labels.values, several=labels.several)
 
 
 def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Floats:
@@ -88,12 +86,13 @@ def _solve(inputs: Tensor, outputs: Tensor, penalties: tuple[float, ...]) -> lis
     return solutions
 
 
-def _sharpness(scores: Floats, answers: Ints) -> float:
-    """The factor that makes the softmax of held-out scores a calibrated probability."""
+def _calibration(scores: Tensor, targets: Floats, labels: Labels) -> tuple[float, float]:
+    """The factor and the shift that turn held-out scores into calibrated probabilities."""
 
-    def loss(log_ratio: float) -> float:
-        log_probabilities = log_softmax(_USUAL_SHARPNESS * np.exp(log_ratio) * scores, axis=1)
-        return float(log_ratio**2 * 2 - log_probabilities[np.arange(len(answers)), answers].sum())
+    def loss(weights: Weights) -> Tensor:
+        logits = weights["sharpness"].exp() * scores + weights["level"]
+        return label_loss(logits, tensor(targets), several=labels.several).sum()
 
-    best = minimize_scalar(loss, bounds=(-3, 2), method="bounded", options={"xatol": 0.01})
-    return _USUAL_SHARPNESS * float(np.exp(best.x))
+    start: Arrays = {"sharpness": np.log([_USUAL_SHARPNESS]), "level": -np.log([len(labels)])}
+    best = settle(start, loss, stiffness={"": 4.0})
+    return float(np.exp(best["sharpness"][0])), float(best["level"][0])

@@ -31,11 +31,20 @@ MULTILINGUAL = (
     ),
 )
 BUILT_IN = {"english": ENGLISH, "multilingual": MULTILINGUAL}
+# Words need a model that sees letter case, in any language. Its upper layers serve only its pretraining.
+CASED = Checkpoint(
+    "google-bert/bert-base-multilingual-cased", "3f076fdb1ab68d5b2880cb87a0886f315b8146f8", depths=(2 / 3,)
+)
 
 
 def checkpoints_of(encoder: str) -> tuple[Checkpoint, ...]:
     """`encoder` is a built-in name, a model on the hub or a folder."""
     return BUILT_IN.get(encoder, (Checkpoint(encoder),))
+
+
+def word_checkpoints_of(encoder: str) -> tuple[Checkpoint, ...]:
+    """The models that read single words in their context, each at the last of its depths."""
+    return (CASED, BUILT_IN[encoder][0]) if encoder in BUILT_IN else checkpoints_of(encoder)
 
 
 def encoders_for(setting: str | None) -> tuple[str, ...]:

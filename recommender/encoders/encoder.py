@@ -1,27 +1,17 @@
 """An encoder joins the pooled layers of its models with hashed word and character n-grams."""
 
-import hashlib
-import os
-import threading
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Executor, ThreadPoolExecutor
+from collections.abc import Callable, Sequence
+from concurrent.futures import Executor
 from itertools import accumulate
-from typing import Protocol
 
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
 from recommender.arrays import Floats, Layout
-from recommender.encoders.catalogue import checkpoints_of
+from recommender.encoders.cache import VectorCache, cached
 from recommender.encoders.transformer import Transformer
 
 _NGRAM_WIDTH = 512
-
-
-class VectorCache(Protocol):
-    def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]: ...
-
-    def put(self, vectors: Mapping[bytes, bytes]) -> None: ...
 
 
 class Encoder:
@@ -46,13 +36,8 @@ class Encoder:
 
     def encode(self, texts: Sequence[str]) -> Floats:
         """One row of half-precision numbers per text."""
-        keys = [hashlib.blake2b(f"{self.name}\n{text}".encode(), digest_size=16).digest() for text in texts]
-        known = self._cache.get(keys)
-        if missing := {key: text for key, text in zip(keys, texts, strict=True) if key not in known}:
-            fresh = {key: row.tobytes() for key, row in zip(missing, self._compute([*missing.values()]), strict=True)}
-            self._cache.put(fresh)
-            known |= fresh
-        return np.frombuffer(b"".join(known[key] for key in keys), np.float16).reshape(len(texts), self.layout.width)
+        rows = cached(self._cache, self.name, {text: text for text in texts}, self._compute)
+        return np.array([rows[text] for text in texts], np.float16).reshape(len(texts), self.layout.width)
 
     def _compute(self, texts: Sequence[str]) -> Floats:
         # One text is what an annotator waits for, so it does not queue behind a batch.
@@ -67,19 +52,3 @@ def _distinct(**options: object) -> Callable[[str], set[str]]:
     """An analyser that yields each n-gram once, so that frequent ones do not drown the rest in a long text."""
     analyse = HashingVectorizer(**options).build_analyzer()
     return lambda text: set(analyse(text))
-
-
-class Encoders:
-    """Loads each model once, when it is first needed."""
-
-    def __init__(self, cache: VectorCache) -> None:
-        self._cache, self._pool = cache, ThreadPoolExecutor(os.cpu_count(), "encoder")
-        self._loaded: dict[str, Encoder] = {}
-        self._locks: dict[str, threading.Lock] = {}
-
-    def get(self, name: str) -> Encoder:
-        with self._locks.setdefault(name, threading.Lock()):
-            if name not in self._loaded:
-                models = [Transformer(checkpoint) for checkpoint in checkpoints_of(name)]
-                self._loaded[name] = Encoder(models, self._cache, self._pool)
-            return self._loaded[name]

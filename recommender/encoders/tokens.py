@@ -12,16 +12,17 @@ from recommender.arrays import Ints
 TOKENIZER, PIECES, PIECE_IDS, FRAME = "tokenizer.json", "pieces.model", "piece_ids.npy", "frame.npy"
 
 
-def load_tokenizer(folder: Path) -> Callable[[str], Ints]:
-    """Adds no special tokens and cuts nothing off.
+def load_tokenizer(folder: Path) -> tuple[Callable[[str], Ints], int | None]:
+    """A tokenizer that adds no special tokens and cuts nothing off, and the id that it gives to unknown letters.
 
     A model that comes with a SentencePiece file is read with it. For a multilingual vocabulary `tokenizers` takes
     240 MB more, and stops every other thread for a second while it loads.
     """
     if (folder / PIECES).exists():
         pieces, ids = SentencePieceProcessor(model_file=str(folder / PIECES)), np.load(folder / PIECE_IDS)
-        return lambda text: ids[pieces.encode(text)]
+        return lambda text: ids[pieces.encode(text)], int(ids[pieces.unk_id()])
     tokenizer = Tokenizer.from_file(str(folder / TOKENIZER))
     tokenizer.no_padding()
     tokenizer.no_truncation()
-    return lambda text: np.array(tokenizer.encode(text, add_special_tokens=False).ids, np.int64)
+    unknown = tokenizer.token_to_id(getattr(tokenizer.model, "unk_token", None) or "")
+    return lambda text: np.array(tokenizer.encode(text, add_special_tokens=False).ids, np.int64), unknown

@@ -1,12 +1,18 @@
 """Runs one prepared model with ONNX Runtime."""
 
+from collections.abc import Sequence
+from functools import lru_cache
+
 import numpy as np
 import onnxruntime
 
-from recommender.arrays import Floats, unit_length
+from recommender.arrays import Floats, Ints, unit_length
 from recommender.encoders.catalogue import Checkpoint
 from recommender.encoders.prepared import prepare
 from recommender.encoders.tokens import FRAME, load_tokenizer
+
+# What follows these in a long word, such as a URL, tells little and costs as much as a sentence.
+_MOST_PIECES = 12
 
 
 class Transformer:
@@ -19,7 +25,9 @@ class Transformer:
     def __init__(self, checkpoint: Checkpoint) -> None:
         folder = prepare(checkpoint)
         self.name = folder.name
-        self._tokenize = load_tokenizer(folder)
+        self._tokenize, self._unknown = load_tokenizer(folder)
+        # Some vocabularies tell a word's first piece by the space before it.
+        self._pieces = lru_cache(50_000)(lambda word: self._tokenize(f" {word[:100]}")[:_MOST_PIECES])
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1
         self._session = onnxruntime.InferenceSession(folder / "model.onnx", options, ["CPUExecutionProvider"])
@@ -32,9 +40,21 @@ class Transformer:
 
     def encode(self, text: str) -> Floats:
         """The mean token vector at each depth, of length one. A long text is read whole, window by window."""
-        ids = self._tokenize(text)
-        windows = np.split(ids, range(self._room, len(ids), self._room))
-        return unit_length(np.sum([self._run(window.tolist()).sum(1) for window in windows], axis=0))
+        return unit_length(np.sum([self._run(ids).sum(1) for ids in self._windows(self._tokenize(text))], axis=0))
+
+    def encode_words(self, words: Sequence[str]) -> Floats:
+        """Each word's mean piece at the last depth, of length one. A word in unknown letters gets zeros."""
+        pieces = [self._pieces(word) for word in words]
+        ids = np.concatenate(pieces)
+        # The vector of an unknown piece tells only its position, and that noise would drown the word's spelling.
+        owners = np.where(ids == self._unknown, -1, np.repeat(np.arange(len(words)), [len(some) for some in pieces]))
+        if (owners < 0).all():
+            return np.zeros((len(words), self.widths[-1]), np.float32)
+        vectors = [self._run(window)[-1, len(self._opening) : -1] for window in self._windows(ids)]
+        return unit_length((owners == np.arange(len(words))[:, None]).astype(np.float32) @ np.concatenate(vectors))
+
+    def _windows(self, ids: Ints) -> list[list[int]]:
+        return [window.tolist() for window in np.split(ids, range(self._room, len(ids), self._room))]
 
     def _run(self, ids: list[int]) -> Floats:
         vectors: Floats = self._session.run(None, {"ids": np.array([self._opening + ids + self._closing])})[0]

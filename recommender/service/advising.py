@@ -1,113 +1,163 @@
-"""Answers a request for suggestions before its platform gives up."""
+"""Answers a request for suggestions before its platform gives up: finds, flags, records and explains."""
 
 import time
-from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
-from recommender.documents import Advice, Document, Mark, Option, Span, Target
+import numpy as np
+
+from recommender.arrays import Floats
+from recommender.documents import Advice, Document, Mark, Option, Reply, Target
 from recommender.service.engine import Engine
+from recommender.service.finding import Question, find
 from recommender.service.learners import Follower
 from recommender.store.log import Log
-from recommender.store.served import load_served, save_served
-from recommender.tasks.explanation import explain
-from recommender.units import Suggestion, Unit, portions
+from recommender.store.served import Served, load_served, recent_risks, save_served
+from recommender.tasks import Outcome, Place
+from recommender.tasks.explanation import Explainer
+from recommender.tasks.showing import labels_by_place, not_yet_marked
+from recommender.units import Finding, digest
 
 # After a large import, a person waits this long at most for the memory to fill. The newest labels go in first.
 _ABSORB_SECONDS = 8.0
-_LEAST_ALTERNATIVE = 0.01
+_OPTIONS, _LEAST_ALTERNATIVE = 3, 0.01
+# How many earlier risks a flag is ranked against, and how many a request must bring for its own to count.
+_USUAL, _FEWEST_OWN = 100, 20
 
 
 @dataclass(frozen=True)
-class Question:
-    """`decided` holds the spans that a person has labelled already; the document's extent stands for all of it."""
+class Manner:
+    """How a platform wants to be answered. `deadline` is a time on the monotonic clock.
 
-    document: Document
-    marks: Sequence[Mark] = ()
-    decided: Collection[Span] = ()
+    With `by_document`, `share` counts documents and not single suggestions. `with_decided` keeps the advice on what a
+    person has labelled already. Without `record`, the answer is not kept as what was served.
+    """
 
-    def is_decided(self, unit: Unit) -> bool:
-        return (unit.span or self.document.extent) in self.decided
+    deadline: float
+    share: float | None = None
+    by_document: bool = False
+    with_decided: bool = False
+    record: bool = True
 
 
 def advise(
-    engine: Engine,
-    log: Log,
-    target: Target,
-    questions: Sequence[Question],
-    *,
-    deadline: float,
-    share: float | None = None,
-    skip_decided: bool = False,
-) -> list[list[Advice]]:
-    """For each question, advice on the units that were ready by `deadline`, a time on the monotonic clock.
+    engine: Engine, log: Log, target: Target, questions: Sequence[Question], manner: Manner
+) -> list[Reply | None]:
+    """For each question, advice on the parts that were ready in time. None if there is nothing to go by.
 
-    A unit that is decided gets what was served before the decision, so that a second annotator is independent of the
-    first. If nothing was, it gets a suggestion that leaves its document's own decision out. With `skip_decided`
-    it gets no advice.
+    What is decided gets what was served before the decision, so that a second annotator is independent of the first.
+    If nothing was, a whole text gets a suggestion that leaves its own decision out, and spans get none.
     """
     follower = engine.learners.get(log, target)
     learner = follower.learner
-    if not learner.absorb(until=min(deadline, time.monotonic() + _ABSORB_SECONDS)) or learner.needs_fit:
+    if not learner.absorb(until=min(manner.deadline, time.monotonic() + _ABSORB_SECONDS)) or learner.needs_fit:
         engine.learn_later(log)
 
-    units = [follower.task.units(question.document, question.marks, learner.sample) for question in questions]
-    served = load_served(log, target.name, [question.document.key for question in questions if question.decided])
-    answers: dict[tuple[int, Unit], Suggestion] = {}
-    unanswered: list[tuple[int, Unit]] = []
-    for index, question in enumerate(questions):
-        for unit in units[index]:
-            earlier = served.get(question.document.key, {}).get(unit.key) if question.is_decided(unit) else None
-            if earlier and _is_offered(earlier.label, target):
-                answers[index, unit] = earlier
-            elif not (skip_decided and question.is_decided(unit)):
-                unanswered.append((index, unit))
+    earlier = _served_before(follower, questions) if manner.record else {}
+    answers = {i: served for i, served in earlier.items() if questions[i].closed}
+    outcomes: dict[int, Outcome] = {}
+    for closed in (False, True) if target.kind == "text" or not manner.record else (False,):
+        if asked := [i for i, question in enumerate(questions) if question.closed == closed and i not in answers]:
+            found = find(engine, follower, [questions[i] for i in asked], manner.deadline)
+            outcomes |= {i: outcome for i, outcome in zip(asked, found, strict=True) if outcome}
 
-    ready = unanswered[: _encode(engine, follower, [unit for _, unit in unanswered], deadline)]
-    for decided in (False, True):
-        asked = [(index, unit) for index, unit in ready if questions[index].is_decided(unit) == decided]
-        without = [questions[index].document.key for index, _ in asked] if decided else None
-        answers.update(zip(asked, learner.suggest([u for _, u in asked], share=share, without=without), strict=False))
-
-    found = [[(unit, answers[i, unit]) for unit in some if (i, unit) in answers] for i, some in enumerate(units)]
-    fresh = {index for index, _ in ready if found[index]}
-    save_served(log, target.name, {questions[i].document.key: {u.key: s for u, s in found[i]} for i in fresh})
-    names = {label.value: label.name for label in target.labels or ()}
+    records = {}
+    for i, (fresh, risks) in zip(outcomes, _flag(follower, questions, outcomes, manner), strict=True):
+        answers[i], kept = _with_earlier(fresh, earlier.get(i), questions[i], target)
+        records[questions[i].document.key] = kept, risks[:: len(risks) // _USUAL + 1]
+    if manner.record:
+        save_served(log, target.name, records)
+    explainer = Explainer(follower.task)
     return [
-        [
-            _advice(follower, question, unit, suggestion, names)
-            for unit, suggestion in some
-            if not (skip_decided and question.is_decided(unit))
-        ]
-        for question, some in zip(questions, found, strict=True)
+        _reply(follower, explainer, q, answers[i], manner) if i in answers else None for i, q in enumerate(questions)
     ]
 
 
-def _is_offered(label: str, target: Target) -> bool:
-    return target.labels is None or any(one.value == label for one in target.labels)
+def _served_before(follower: Follower, questions: Sequence[Question]) -> dict[int, Served]:
+    """By question, what was served on the same texts, if its labels are still on offer."""
+    wanted = [question.document.key for question in questions if question.closed or question.marks]
+    loaded = load_served(follower.log, follower.target.name, wanted) if wanted else {}
+    return {
+        i: served
+        for i, question in enumerate(questions)
+        if (served := loaded.get(question.document.key))
+        and served.texts == _digest(question.document)
+        and all(map(follower.task.is_offered, {label for one in served.findings for label in one.suggestion.labels}))
+    }
 
 
-def _encode(engine: Engine, follower: Follower, units: Sequence[Unit], deadline: float) -> int:
-    """How many of the units are encoded by the deadline. The rest are left to the background."""
-    space, done = follower.learner.space_for(units) if units else None, 0
-    if space is None:
-        return 0
-    for some in portions(units):
-        if done and time.monotonic() > deadline:
-            engine.encode_later(space, units[done:])
-            break
-        space.vectors(some)
-        done += len(some)
-    return done
+def _flag(
+    follower: Follower, questions: Sequence[Question], outcomes: dict[int, Outcome], manner: Manner
+) -> list[tuple[Served, Floats]]:
+    """Each outcome with its flags, and the risks that were ranked for it."""
+    risks = [
+        np.array([outcome.risk] if manner.by_document else [one.suggestion.error for one in outcome.findings])
+        for outcome in outcomes.values()
+    ]
+    own, usual = np.concatenate([[], *risks]), None
+    # A fit knows the usual errors of its units. Where those are not what is flagged, the latest served ones stand in.
+    if follower.target.kind not in ("text", "sentence") and len(own):
+        asked = [questions[i].document.key for i in outcomes]
+        usual = own[: len(own) * (len(own) >= _FEWEST_OWN)]
+        if len(usual) < _USUAL:
+            usual = np.r_[usual, recent_risks(follower.log, follower.target.name, _USUAL - len(usual), without=asked)]
+    flags = np.split(follower.learner.flags(own, share=manner.share, usual=usual), np.cumsum([*map(len, risks)]))
+
+    flagged = []
+    for (i, outcome), some, ranked in zip(outcomes.items(), flags, risks, strict=False):
+        marked = some.tolist()
+        if manner.by_document:
+            worst = max(outcome.findings, key=lambda one: one.suggestion.error, default=None)
+            marked = [bool(some[0]) and one is worst for one in outcome.findings]
+        findings = (
+            replace(one, flagged=True) if flag else one for one, flag in zip(outcome.findings, marked, strict=True)
+        )
+        flagged.append(
+            (Served(_digest(questions[i].document), tuple(findings), outcome.risk, bool(some.any())), ranked)
+        )
+    return flagged
 
 
-def _advice(
-    follower: Follower, question: Question, unit: Unit, suggestion: Suggestion, names: dict[str, str]
-) -> Advice:
-    without = question.document.key if question.is_decided(unit) else None
-    precedents = follower.learner.precedents(suggestion, without=without)
-    options = tuple(
-        Option(label, round(score, 4), explain(unit, suggestion, precedents, names, rank=rank))
-        for rank, (label, score) in enumerate(suggestion.ranked)
-        if not rank or score >= _LEAST_ALTERNATIVE
-    )
-    return Advice(unit.span, options, suggestion.error, suggestion.flagged)
+def _with_earlier(fresh: Served, earlier: Served | None, question: Question, target: Target) -> tuple[Served, Served]:
+    """What to answer and what to record. At a labelled place, both keep what was served before the label."""
+    decided = {place for place, labels in labels_by_place(_own(question, target)).items() if labels}
+    if not decided:
+        return fresh, fresh
+    before = {
+        place: one for one in (earlier.findings if earlier else ()) if (place := _place(one, question)) in decided
+    }
+    shown = [*before.values(), *(one for one in fresh.findings if _place(one, question) not in before)]
+    kept = [*before.values(), *(one for one in fresh.findings if _place(one, question) not in decided)]
+    return replace(fresh, findings=tuple(shown)), replace(fresh, findings=tuple(kept))
+
+
+def _reply(follower: Follower, explainer: Explainer, question: Question, served: Served, manner: Manner) -> Reply:
+    target, findings = follower.target, served.findings
+    if not manner.with_decided and (marks := _own(question, target)):
+        several = target.several or follower.learner.several
+        placed = (replace(one, span=question.document.extent) if not one.span else one for one in findings)
+        exclusive = target.kind in ("span", "token") and not follower.learner.several
+        findings = tuple(not_yet_marked(placed, marks, several=several, exclusive=exclusive))
+    advice = []
+    for finding in findings:
+        suggestion = finding.suggestion
+        precedents = follower.learner.precedents(suggestion, question.document.key, finding.span)
+        options = tuple(
+            Option(label, round(score, 4), explainer.explain(finding, precedents, rank))
+            for rank, (label, score) in enumerate(suggestion.ranked[: max(suggestion.chosen, _OPTIONS)])
+            if rank < suggestion.chosen or (score >= _LEAST_ALTERNATIVE and follower.task.is_offered(label))
+        )
+        advice.append(Advice(finding.span, options, suggestion.error, finding.flagged, suggestion.chosen, finding.to))
+    return Reply(tuple(advice), served.risk, served.flagged)
+
+
+def _own(question: Question, target: Target) -> list[Mark]:
+    return [mark for mark in question.marks if mark.target == target.name]
+
+
+def _place(finding: Finding, question: Question) -> Place:
+    return finding.span or question.document.extent, finding.to
+
+
+def _digest(document: Document) -> str:
+    return digest(*document.texts.values())

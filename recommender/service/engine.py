@@ -1,18 +1,19 @@
 """What the routes of both platforms share: the database, the learners and their background work."""
 
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 
 from recommender.config import Settings
 from recommender.documents import Target
-from recommender.encoders.encoder import Encoders
+from recommender.encoders.loading import Encoders
 from recommender.service.background import Background
 from recommender.service.learners import Learners
 from recommender.store.database import Database
 from recommender.store.directory import unfitted_logs
 from recommender.store.log import Endpoint, Log
 from recommender.store.targets import define_targets, targets_of
-from recommender.units import Space, Unit, portions
+from recommender.units import Space, Unit
 
 _TURN_SECONDS = 3.0
 
@@ -35,16 +36,16 @@ class Engine:
     def learn_later(self, log: Log) -> None:
         self._background.submit(log, lambda: self._learn(log))
 
-    def encode_later(self, space: Space, units: Sequence[Unit]) -> None:
+    def encode_later(self, space: Space, first: list[Unit], rest: Iterator[list[Unit]]) -> None:
         """Fill the cache, so that the next request for these units is answered in full."""
-        remaining = portions(units)
+        remaining = chain([first], rest)
 
         def step() -> bool:
             some = next(remaining, [])
             space.vectors(some)
             return not some
 
-        self._background.submit(("encode", space.name, units[-1].key), step)
+        self._background.submit(("encode", space.name, first[-1].key), step)
 
     def is_learning(self, endpoint: Endpoint) -> bool:
         return any(isinstance(key, Log) and key.endpoint == endpoint for key in self._background.busy_with())

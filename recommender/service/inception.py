@@ -1,51 +1,59 @@
 """INCEpTION's routes. A train request is committed before it is answered, and never refused for being busy."""
 
 import time
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from recommender.documents import FLAG, Advice, Entry, Option, Target
+from recommender.documents import FLAG, Advice, Document, Entry, Option, Span, Target
 from recommender.errors import UnsupportedError, shorten
 from recommender.platforms.inception import messages
-from recommender.platforms.inception.features import Feature, find_feature, flag_feature, label_feature
-from recommender.platforms.inception.xmi import read_entry, write_reply
+from recommender.platforms.inception.features import HOST, Feature, find_feature, flag_feature
+from recommender.platforms.inception.reading import read_entry
+from recommender.platforms.inception.writing import write_reply
 from recommender.platforms.parsing import parse_json
-from recommender.service.advising import Question, advise
+from recommender.service.advising import Manner, advise
 from recommender.service.engine import Engine
+from recommender.service.finding import Question
 from recommender.store.directory import features_of
 from recommender.store.log import Endpoint, Log
 from recommender.store.targets import targets_of
+from recommender.tasks.reading import hull
 
-# INCEpTION waits 30 s. The rest is for looking up and writing the reply to a long document.
-_ENCODING_SECONDS = 20.0
+# INCEpTION waits 30 s. The rest is for explaining and writing the reply to a long document.
+_FINDING_SECONDS = 22.0
 
 
 def train(engine: Engine, endpoint: Endpoint, body: bytes) -> None:
     """Every edit resends every document, so only those with a new fingerprint are parsed."""
     request = parse_json(messages.Train, body)
-    feature = label_feature(request.type_system, request.metadata)
+    feature = find_feature(request.type_system, request.metadata.layer, request.metadata.feature)
     for annotator, documents in request.by_annotator().items():
         log = Log.open(engine.database, endpoint, str(request.metadata.project_id), feature.key, annotator)
+        # Only predict requests carry the tagset.
+        target = feature.target(request.metadata, next((one.labels for one in targets_of(log)), None))
         held, sent = log.fingerprints(), {document.key: document.fingerprint for document in documents}
-        parsed = [read_entry(one, [feature]) for one in documents if held.get(one.key) != sent[one.key]]
-        if not targets_of(log):
-            engine.define(log, [feature.target(None)])
+        parsed = [
+            _teaching(_read(one, target, feature), target) for one in documents if held.get(one.key) != sent[one.key]
+        ]
+        engine.define(log, [target])
         if log.synchronise(sent, parsed, sent):
             engine.learn_later(log)
 
 
 def predict(engine: Engine, endpoint: Endpoint, body: bytes) -> dict[str, str]:
-    deadline = time.monotonic() + _ENCODING_SECONDS
+    manner = Manner(time.monotonic() + _FINDING_SECONDS)
     request = parse_json(messages.Predict, body)
-    feature = label_feature(request.type_system, request.metadata)
-    entry = read_entry(request.document, [feature])
-    log, target = _open(engine, endpoint, request, feature)
+    feature = find_feature(request.type_system, request.metadata.layer, request.metadata.feature)
+    target = feature.target(request.metadata, request.labels(feature.layer, feature.name))
+    entry, log = _read(request.document, target, feature), _open(engine, endpoint, request, feature.key)
+    [target] = engine.define(log, [target])
     # The document is learnt too: training is off by default, and no train request follows the deletion of a project's
     # last annotation. Only a later stamp shows that an empty document is that deletion and not an older state.
-    if log.record([entry], only_newer=not entry.marks):
+    teaching = _teaching(entry, target)
+    if log.record([teaching], only_newer=not teaching.marks):
         engine.learn_later(log)
-    question = _question(entry, feature)
-    [advice] = advise(engine, log, target, [question], deadline=deadline, skip_decided=True)
-    return write_reply(entry.document, feature, advice)
+    [reply] = advise(engine, log, target, [Question(entry.document, entry.marks)], manner)
+    return write_reply(entry, feature, reply.advice if reply else ())
 
 
 def expert_train(engine: Engine, endpoint: Endpoint, body: bytes, **_: str) -> None:
@@ -56,49 +64,71 @@ def expert_train(engine: Engine, endpoint: Endpoint, body: bytes, **_: str) -> N
 
 def expert_predict(engine: Engine, endpoint: Endpoint, body: bytes, **suffix: str) -> dict[str, str]:
     """Suggests the flag, as the value of the request's own feature, for the labels that the URL's suffix names."""
-    deadline = time.monotonic() + _ENCODING_SECONDS
+    # A suggestion keeps its flag after it is accepted, because the two are accepted one after the other.
+    manner = Manner(time.monotonic() + _FINDING_SECONDS, with_decided=True)
     request = parse_json(messages.Predict, body)
     flag = flag_feature(request.type_system, request.metadata)
-    feature = _reported_feature(engine, endpoint, request, "{layer}/{feature}".format(**suffix) if suffix else "")
-    entry = read_entry(request.document, [flag, *([feature] if feature else [])])
-    flags: list[Advice] = []
-    if feature:
-        if feature.key == flag.key:
-            raise UnsupportedError("The flag would overwrite the labels. Give it a string feature or layer of its own.")
-        log, target = _open(engine, endpoint, request, feature)
-        # A sentence keeps its flag after it is labelled, because the two are accepted one after the other.
-        [advice] = advise(engine, log, target, [_question(entry, feature)], deadline=deadline)
-        accepted = {mark.span for mark in entry.marks if mark.target == flag.key and mark.labels}
-        flags = [
-            replace(one, options=(Option(FLAG, round(one.error, 4), one.options[0].explanation),))
-            for one in advice
-            if one.flagged and (one.span or entry.document.extent) not in accepted
-        ]
-    return write_reply(entry.document, flag, flags)
+    key = _reported_feature(engine, endpoint, request, "{layer}/{feature}".format(**suffix) if suffix else "")
+    if key == flag.key:
+        raise UnsupportedError("The flag would overwrite the labels. Give it a string feature or layer of its own.")
+    log = _open(engine, endpoint, request, key) if key else None
+    if log is None or not (targets := targets_of(log)):
+        return write_reply(read_entry(request.document, [flag]), flag, [])
+    feature = find_feature(request.type_system, *targets[0].name.rsplit("/", 1))
+    if flag.ends and flag.ends != feature.ends:
+        raise UnsupportedError(
+            "Only relations between the same spans can be flagged on a relation layer. Use a span layer."
+        )
+    entry = _read(request.document, targets[0], feature, flag)
+    [reply] = advise(engine, log, targets[0], [Question(entry.document, entry.marks)], manner)
+    flags = _flags(entry, flag, request.metadata, reply.advice if reply else ())
+    return write_reply(entry, flag, list({(one.span, one.to): one for one in flags}.values()))
 
 
-def _open(engine: Engine, endpoint: Endpoint, request: messages.Predict, feature: Feature) -> tuple[Log, Target]:
-    log = Log.open(engine.database, endpoint, str(request.metadata.project_id), feature.key, request.document.user_id)
-    [target] = engine.define(log, [feature.target(request.labels(feature.layer, feature.name))])
-    return log, target
+def _read(source: messages.XmiDocument, target: Target, *features: Feature) -> Entry:
+    return read_entry(source, features, with_tokens=target.kind != "sentence" and not target.by_character)
 
 
-def _question(entry: Entry, feature: Feature) -> Question:
-    marks = [mark for mark in entry.marks if mark.target == feature.key]
-    return Question(entry.document, marks, {mark.span for mark in marks if mark.span and mark.labels})
+def _teaching(entry: Entry, target: Target) -> Entry:
+    """Spans alone teach nothing about their relations."""
+    return entry if any(mark.target == target.name for mark in entry.marks) else replace(entry, marks=())
 
 
-def _reported_feature(engine: Engine, endpoint: Endpoint, request: messages.Predict, wanted: str) -> Feature | None:
+def _open(engine: Engine, endpoint: Endpoint, request: messages.Predict, feature: str) -> Log:
+    return Log.open(engine.database, endpoint, str(request.metadata.project_id), feature, request.document.user_id)
+
+
+def _flags(entry: Entry, flag: Feature, metadata: messages.Metadata, advice: Sequence[Advice]) -> Iterator[Advice]:
+    """The flags that have not been accepted yet, where the flag's own layer can hold them."""
+    accepted = {(mark.span, mark.to) for mark in entry.marks if mark.target == flag.key and mark.labels}
+    for one in (one for one in advice if one.flagged):
+        span, to = one.span or entry.document.extent, one.to
+        if HOST not in flag.ends:
+            span, to = _anchored(hull(span, to), entry.document, metadata), None
+        if (span, to) not in accepted:
+            options = (Option(FLAG, round(one.error, 4), one.options[0].explanation),)
+            yield replace(one, span=span, to=to, options=options, chosen=1)
+
+
+def _anchored(span: Span, document: Document, metadata: messages.Metadata) -> Span:
+    """INCEpTION drops a suggestion that does not cover whole sentences, or one token, if its layer asks for that."""
+    if metadata.anchoring_mode == "singleToken" and not document.tokens:
+        raise UnsupportedError(
+            "The flag covers more than a token. Use a span layer that is not limited to single tokens."
+        )
+    anchors = {"sentences": document.sentences, "singleToken": document.tokens}.get(metadata.anchoring_mode, ())
+    touched = [(start, end) for start, end in anchors if start < span[1] and end > span[0]] or [span]
+    return touched[0] if metadata.anchoring_mode == "singleToken" else (touched[0][0], touched[-1][1])
+
+
+def _reported_feature(engine: Engine, endpoint: Endpoint, request: messages.Predict, wanted: str) -> str | None:
     """None while the first recommender has not been called yet, so that there is nothing to report on."""
     known = features_of(engine.database, endpoint, str(request.metadata.project_id))
     if wanted:
         matches = [key for key in known if key == wanted or key.endswith(f".{wanted}")]
     else:
         matches = [key for key, learnt in known.items() if learnt] or list(known)
-    if len(matches) == 1:
-        layer, _, name = matches[0].rpartition("/")
-        return find_feature(request.type_system, layer, name)
-    if not known:
-        return None
+    if len(matches) == 1 or not known:
+        return next(iter(matches), None)
     choices = ", ".join(f"/expert/{shorten(key, 120)}" for key in list(known)[:10])
     raise UnsupportedError(f"The URL must name the labels to report on. End it with one of: {choices}")

@@ -6,10 +6,11 @@ from collections import OrderedDict
 from collections.abc import Mapping
 
 from recommender.araida import Learner, Snapshot
-from recommender.bases import Ridge
+from recommender.bases import Committee, Ridge
 from recommender.config import Settings
 from recommender.documents import Target
-from recommender.encoders.encoder import Encoders
+from recommender.encoders.loading import Encoders
+from recommender.service.outcomes import Outcomes
 from recommender.store.log import Log
 from recommender.store.snapshots import load_snapshot, save_snapshot
 from recommender.tasks import task_for
@@ -18,7 +19,7 @@ from recommender.tasks.spaces import TaskSpaces
 logger = logging.getLogger(__name__)
 
 # Past either, the learners used least lately are dropped. They come back from the log and their snapshots.
-_MOST_BYTES, _MOST_LEARNERS = 200 * 1024**2, 200
+_MOST_BYTES, _MOST_LEARNERS = 800 * 1024**2, 200
 
 
 class Follower:
@@ -27,7 +28,9 @@ class Follower:
     def __init__(self, log: Log, target: Target, settings: Settings, encoders: Encoders) -> None:
         self.log, self.target, self.settings = log, target, settings
         self.task = task_for(target)
-        self.learner = Learner(settings, Ridge(), TaskSpaces(self.task, encoders, settings.encoder), target.labels)
+        base = Committee() if target.kind in ("span", "token") else Ridge()
+        self.learner = Learner(settings, base, TaskSpaces(self.task, encoders, settings.encoder), self.task.labels)
+        self.outcomes = Outcomes(self.learner)
         self._lock = threading.Lock()
         self._position, self._restored = 0, False
 
@@ -35,8 +38,8 @@ class Follower:
         """Learn every change that the log has committed, whichever process wrote it."""
         with self._lock:
             for change in self.log.changes(after=self._position):
-                examples = self.task.examples(change.entry) if change.entry else []
-                self.learner.learn(change.key, examples, position=change.position)
+                examples = self.task.examples(change.key, change.entry)
+                self.outcomes.note(self.learner.learn(change.key, examples, position=change.position))
                 self._position = change.position
             if not self._restored:
                 self._restore()

@@ -16,7 +16,7 @@ from gunicorn.app.base import BaseApplication
 from sqlalchemy.exc import ArgumentError, DBAPIError
 
 from recommender.config import Settings
-from recommender.encoders.catalogue import checkpoints_of, encoders_for
+from recommender.encoders.catalogue import checkpoints_of, encoders_for, word_checkpoints_of
 from recommender.encoders.prepared import prepare
 from recommender.errors import ConfigError, EncoderError, shorten
 from recommender.service.tokens import RedactingFormatter
@@ -59,7 +59,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         wanted = (name for settings in self._recommenders.values() for name in encoders_for(settings.encoder))
         for name in dict.fromkeys(wanted):
             try:
-                for checkpoint in checkpoints_of(name):
+                for checkpoint in (*checkpoints_of(name), *word_checkpoints_of(name)):
                     prepare(checkpoint)
                 self._ready.append(name)
             except EncoderError as error:
@@ -83,8 +83,8 @@ class Server(BaseApplication):  # type: ignore[misc]
     def load(self) -> Any:
         """Runs in the worker, so the arbiter stays small and no thread is started before the fork."""
         _tune_process()
-        from recommender.encoders.encoder import Encoders
         from recommender.encoders.language import identifier
+        from recommender.encoders.loading import Encoders
         from recommender.networks import load_optimisers
         from recommender.service.app import create_app
         from recommender.service.engine import Engine

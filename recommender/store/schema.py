@@ -72,11 +72,15 @@ snapshots = Table(
     Column("body", LargeBinary, nullable=False),
 )
 
+# `stamp` is the time of serving in microseconds. `risks` holds what later flags are ranked against, as 32-bit floats.
 served = Table(
     "served",
     metadata,
     _log_id(),
     Column("document", Text, primary_key=True),
     Column("target", Text, primary_key=True),
+    Column("stamp", BigInteger, nullable=False),
+    Column("risks", LargeBinary, nullable=False),
     Column("body", LargeBinary, nullable=False),
+    Index("served_by_stamp", "log_id", "target", "stamp"),
 )

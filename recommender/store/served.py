@@ -1,32 +1,56 @@
-"""What was suggested for each unit before a person decided it, with the base's own answer. It holds no text."""
+"""What was suggested on each document before a person decided it, with the base's own answers. It holds no text."""
 
+import time
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
 
+import numpy as np
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
+from recommender.arrays import Floats
 from recommender.store.database import in_parts, upsert
 from recommender.store.log import Log
 from recommender.store.schema import served
-from recommender.units import Suggestion
-
-# By document key, then by unit key.
-Served = Mapping[str, dict[str, Suggestion]]
-
-_BODY = TypeAdapter(dict[str, Suggestion])
+from recommender.units import Finding
 
 
-def load_served(log: Log, target: str, documents: Sequence[str]) -> Served:
-    query = select(served).filter_by(log_id=log.id, target=target)
+@dataclass(frozen=True)
+class Served:
+    """`texts` is a digest of the document's texts, which the findings' places hold for."""
+
+    texts: str
+    findings: tuple[Finding, ...]
+    risk: float
+    flagged: bool
+
+
+_BODY = TypeAdapter(Served)
+
+
+def load_served(log: Log, target: str, documents: Sequence[str]) -> dict[str, Served]:
+    query = select(served.c.document, served.c.body).filter_by(log_id=log.id, target=target)
     with log.database.reading() as connection:
         parts = (connection.execute(query.where(served.c.document.in_(part))) for part in in_parts(documents))
         return {row.document: _BODY.validate_json(row.body) for part in parts for row in part}
 
 
-def save_served(log: Log, target: str, suggestions: Served) -> None:
-    key = {"log_id": log.id, "target": target}
-    rows = [key | {"document": document, "body": _BODY.dump_json(some)} for document, some in suggestions.items()]
+def save_served(log: Log, target: str, documents: Mapping[str, tuple[Served, Floats]]) -> None:
+    """Each document comes with the risks by which it was flagged."""
+    shared = {"log_id": log.id, "target": target, "stamp": time.time_ns() // 1000}
+    rows = [
+        shared | {"document": document, "body": _BODY.dump_json(one), "risks": risks.astype("<f4").tobytes()}
+        for document, (one, risks) in documents.items()
+    ]
     # A batch of thousands is written in parts, so that a webhook never waits for all of it.
     for part in in_parts(rows):
         with log.database.writing() as connection:
             upsert(connection, served, part)
+
+
+def recent_risks(log: Log, target: str, count: int, *, without: Sequence[str]) -> Floats:
+    """Up to `count` of the risks last served, on other documents than some."""
+    query = select(served.c.document, served.c.risks).filter_by(log_id=log.id, target=target)
+    with log.database.reading() as connection:
+        rows, others = connection.execute(query.order_by(served.c.stamp.desc()).limit(count)), set(without)
+        return np.frombuffer(b"".join(row.risks for row in rows if row.document not in others), "<f4")[:count]

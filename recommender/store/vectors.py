@@ -7,7 +7,7 @@ from sqlalchemy import Column, Integer, LargeBinary, MetaData, Table, delete, fu
 
 from recommender.store.database import Database, in_parts, sqlite_url, upsert
 
-_MOST = 300_000
+_MOST_BYTES = 4 * 1024**3
 
 _vectors = Table(
     "vectors",
@@ -19,7 +19,7 @@ _vectors = Table(
 
 
 class VectorFile:
-    """Keeps the vectors last added."""
+    """Keeps the vectors last added. A row's id counts the bytes written up to its end."""
 
     def __init__(self, path: Path) -> None:
         self._database = Database(sqlite_url(path), durable=False)
@@ -34,6 +34,9 @@ class VectorFile:
 
     def put(self, vectors: Mapping[bytes, bytes]) -> None:
         with self._database.writing() as connection:
-            upsert(connection, _vectors, [{"key": key, "vector": row} for key, row in vectors.items()], replace=False)
-            newest = select(func.max(_vectors.c.id)).scalar_subquery()
-            connection.execute(delete(_vectors).where(_vectors.c.id <= newest - _MOST))
+            written, rows = connection.scalar(select(func.max(_vectors.c.id))) or 0, []
+            for key, vector in vectors.items():
+                written += len(vector)
+                rows.append({"id": written, "key": key, "vector": vector})
+            upsert(connection, _vectors, rows, replace=False)
+            connection.execute(delete(_vectors).where(_vectors.c.id <= written - _MOST_BYTES))

@@ -1,57 +1,44 @@
-"""One label for a whole document, or for each of its sentences."""
+"""One label or a set of labels for a whole document, or for each of its sentences."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
-from recommender.documents import FLAG, Document, Entry, Mark, Span, Target
-from recommender.encoders.encoder import Encoder
+from recommender.documents import Document, Entry, Mark, Span
+from recommender.encoders.loading import Encoders
+from recommender.tasks.task import Passage, Sample, Task, example_of
 from recommender.tasks.text_space import TextSpace
 from recommender.units import Example, Space, Unit
 
 
-class TextClassification:
-    def __init__(self, target: Target) -> None:
-        self._target = target
-        self._listed = None if target.labels is None else {label.value for label in target.labels}
+class TextClassification(Task):
+    def examples(self, key: str, entry: Entry | None) -> list[Example]:
+        if entry is None:
+            return []
+        # An empty set is an answer on a finished document. On a span, it waits for its labels.
+        marks = [m for m in self._decided(entry.marks).values() if m.labels or (self.target.several and not m.span)]
+        units = [(self._unit(entry.document, mark.span), mark) for mark in marks]
+        return [example_of(entry, unit, mark.labels, mark.order) for unit, mark in units if any(unit.texts)]
 
-    def examples(self, entry: Entry) -> list[Example]:
-        examples = []
-        for mark in entry.marks:
-            if mark.target == self._target.name and len(labels := self._offered(mark)) == 1:
-                unit = self._unit(entry.document, mark.span)
-                if any(unit.texts):
-                    examples.append(Example(unit, labels.pop(), entry.key, entry.document.key, mark.order))
-        return examples
-
-    def units(self, document: Document, marks: Sequence[Mark], sample: Callable[[], Sequence[Unit]]) -> list[Unit]:
+    def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
         units = [self._unit(document, span) for span in self._spans(document, marks, sample)]
-        return [unit for unit in units if any(unit.texts)]
+        return [Passage.of([unit]) for unit in units if any(unit.texts)]
 
-    def space(self, name: str, encoder: Encoder) -> Space:
-        return TextSpace(name, encoder, several=len(self._target.fields) > 1)
+    def space(self, name: str, encoders: Encoders) -> Space:
+        return TextSpace(name, encoders.get(name), several=len(self.target.fields) > 1)
 
-    def _offered(self, mark: Mark) -> set[str]:
-        """A mark's labels under today's names. Label Studio submits choices that it no longer shows."""
-        labels = {self._target.renames.get(label, label) for label in mark.labels} - {FLAG}
-        return labels if self._listed is None else labels & self._listed
-
-    def _spans(
-        self, document: Document, marks: Sequence[Mark], sample: Callable[[], Sequence[Unit]]
-    ) -> Sequence[Span | None]:
+    def _spans(self, document: Document, marks: Sequence[Mark], sample: Sample) -> Sequence[Span | None]:
         return [None]
 
     def _unit(self, document: Document, span: Span | None) -> Unit:
-        return Unit.of(*(document.texts.get(field, "") for field in self._target.fields))
+        return Unit.of(*(document.texts.get(field, "") for field in self.target.fields))
 
 
 class SentenceClassification(TextClassification):
     """A mark may cover several sentences. Where people mostly mark whole documents, so do the suggestions."""
 
-    def _spans(
-        self, document: Document, marks: Sequence[Mark], sample: Callable[[], Sequence[Unit]]
-    ) -> Sequence[Span | None]:
+    def _spans(self, document: Document, marks: Sequence[Mark], sample: Sample) -> Sequence[Span | None]:
         sentences = document.sentences
-        marked = {mark.span for mark in marks if mark.span and mark.target == self._target.name}
+        marked = {mark.span for mark in self._own(marks) if mark.span}
         if not marked and len(sentences) > 1:
             decided = sample()
             if 2 * sum(unit.span is None for unit in decided) > len(decided):
@@ -63,5 +50,5 @@ class SentenceClassification(TextClassification):
     def _unit(self, document: Document, span: Span | None) -> Unit:
         whole = document.extent
         start, end = span or whole
-        text = document.texts[self._target.fields[0]][start:end]
+        text = document.texts[self.target.fields[0]][start:end]
         return Unit.of(text, span=None if (start, end) == whole and len(document.sentences) > 1 else (start, end))

@@ -1,36 +1,58 @@
 """The short reason that goes with a suggestion."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 
 from recommender.documents import FLAG
 from recommender.errors import shorten
-from recommender.units import Example, Suggestion, Unit
+from recommender.tasks.task import Task
+from recommender.units import Example, Finding, Unit
 
 _CITED = 2
+_WORDS_AROUND = 3
 
 
-def explain(
-    unit: Unit, suggestion: Suggestion, precedents: Sequence[Example], names: Mapping[str, str], *, rank: int = 0
-) -> str:
-    """Why the label at `rank` is offered. `precedents` come nearest first; `names` maps labels to what people read."""
+class Explainer:
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._names = {label.value: shorten(label.name) for label in task.target.labels or ()}
+        self._citations: dict[Example, str] = {}
 
-    def name(label: str) -> str:
-        return shorten(names.get(label, label))
+    def explain(self, finding: Finding, precedents: Sequence[Example], rank: int) -> str:
+        """Why the label at `rank` is offered. `precedents` come nearest first."""
+        label, score = finding.suggestion.ranked[rank]
+        parts = [f"{FLAG}: among the least certain."] if finding.flagged else []
+        parts.append(f"{self._name(label)}, {min(score, 0.99):.0%}.")
+        if precedents and precedents[0].unit.key == finding.unit:
+            parts.append(f"The same text was labelled {self._decision(precedents[0])}.")
+        elif precedents:
+            supporting = [i for i, one in enumerate(precedents) if label in map(self._task.plain, one.labels)][:1]
+            chosen = sorted(list(dict.fromkeys([*supporting, *range(len(precedents))]))[:_CITED])
+            parts.append(f"Nearest decisions: {'; '.join(self._cite(precedents[i]) for i in chosen)}.")
+        else:
+            parts.append("No human decision to cite yet; this rests on the labels' names.")
+        return " ".join(parts)
 
-    label, score = suggestion.ranked[rank]
-    parts = [f"{FLAG}: among the least certain."] if suggestion.flagged else []
-    parts.append(f"{name(label)}, {min(score, 0.99):.0%}.")
-    if precedents and precedents[0].unit.key == unit.key:
-        parts.append(f"The same text was labelled {name(precedents[0].label)}.")
-    elif precedents:
-        supporting = [example for example in precedents if example.label == label][:1]
-        chosen = list(dict.fromkeys([*supporting, *precedents]))[:_CITED]
-        quotes = [f"“{_quote(example.unit)}” ({name(example.label)})" for example in precedents if example in chosen]
-        parts.append(f"Nearest decisions: {'; '.join(quotes)}.")
-    else:
-        parts.append("No human decision to cite yet; this rests on the labels' names.")
-    return " ".join(parts)
+    def _cite(self, example: Example) -> str:
+        if example not in self._citations:
+            self._citations[example] = f"“{quote(example.unit)}” ({self._decision(example)})"
+        return self._citations[example]
+
+    def _decision(self, example: Example) -> str:
+        return shorten(", ".join(dict.fromkeys(self._name(self._task.plain(label)) for label in example.labels)))
+
+    def _name(self, label: str | None) -> str:
+        return "not marked" if label is None else self._names.get(label) or shorten(label) or "No label"
 
 
-def _quote(unit: Unit) -> str:
-    return " | ".join(shorten(text, max(70 // len(unit.texts), 15)) for text in unit.texts[:4])
+def quote(unit: Unit) -> str:
+    """A unit's texts, or its mentions in brackets among the words around them."""
+    if not unit.mentions:
+        return " | ".join(shorten(text, max(70 // len(unit.texts), 15)) for text in unit.texts[:4])
+    first, last = unit.mentions[0], unit.mentions[-1]
+    text = first.window.text
+    start = first.window.tokens[max(first.start - _WORDS_AROUND, 0)][0]
+    end = last.window.tokens[min(last.end + _WORDS_AROUND, len(last.window.tokens)) - 1][1]
+    parts = [shorten(text[start : first.span[0]], 30), f"[{shorten(first.text, 30)}]"]
+    if last is not first:
+        parts += [shorten(text[first.span[1] : last.span[0]], 40), f"[{shorten(last.text, 30)}]"]
+    return " ".join(filter(None, [*parts, shorten(text[last.span[1] : end], 30)]))

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from recommender.encoders.catalogue import encoders_for
-from recommender.encoders.encoder import Encoders
 from recommender.encoders.language import encoder_for
-from recommender.tasks.protocol import Task
+from recommender.encoders.loading import Encoders
+from recommender.tasks.task import Task
 from recommender.units import Space, Unit
 
 
@@ -16,11 +16,11 @@ class TaskSpaces:
         self._task, self._encoders, self._encoder = task, encoders, encoder
 
     def suited_to(self, units: Sequence[Unit]) -> Space:
-        return self._space(self._encoder or encoder_for([" ".join(unit.texts) for unit in units]))
+        return self._space(self._encoder or encoder_for(list({unit.group: unit.context for unit in units}.values())))
 
     def named(self, name: str) -> Space | None:
         spaces = (self._space(encoder) for encoder in encoders_for(self._encoder) if name.startswith(f"{encoder} "))
         return next((space for space in spaces if space.name == name), None)
 
     def _space(self, encoder: str) -> Space:
-        return self._task.space(encoder, self._encoders.get(encoder))
+        return self._task.space(encoder, self._encoders)

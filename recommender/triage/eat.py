@@ -1,5 +1,7 @@
 """Error-aware triage, EAT (SANT, section 3.2.2 and appendices E and F)."""
 
+import math
+from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
@@ -8,8 +10,8 @@ from scipy.special import logit
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
-from recommender.arrays import Arrays, Bools, Floats, Ints, align, entropy
-from recommender.evidence import Evidence, top_two
+from recommender.arrays import Arrays, Bools, Floats, Ints, align, entropy, includes, multi_hot
+from recommender.evidence import Evidence, choose, overlap, top_two
 from recommender.networks import Weights, descend, forward, gumbel_softmax, new_network, seeded, settle, tensor, tensors
 
 _NEIGHBOURS = 3
@@ -26,7 +28,7 @@ class Eat(Protocol):
         """Carry fitted weights over to another list of labels."""
 
     def errors(self, weights: Arrays, evidence: Evidence, probabilities: Floats) -> Floats:
-        """The probability that each unit's best label is wrong."""
+        """The probability that each unit's answer is wrong."""
 
     def flags(self, errors: Floats, usual_errors: Floats, share: float) -> Bools:
         """Which units go to an expert. `usual_errors` are the estimates for a sample of the project's units."""
@@ -40,7 +42,7 @@ def neighbourhood_entropy(evidence: Evidence) -> Floats:
 
 def class_weights(wrong: Tensor) -> Tensor:
     """Weights for right and wrong that give each class about half of the loss. One is added to both counts."""
-    counts = torch.bincount(wrong, minlength=2) + 1
+    counts = torch.stack([1 - wrong, wrong]).sum(1) + 1
     return counts.sum() / (2 * counts)
 
 
@@ -52,26 +54,31 @@ def margin_loss(to_expert: Tensor, model_losses: Tensor) -> Tensor:
     return (_MARGIN + kept - sent).relu()
 
 
-def _outcomes(probabilities: Floats, answers: Ints) -> tuple[Tensor, Tensor]:
-    """Whether each prediction is wrong, and the model's loss on it."""
-    likelihoods = probabilities[np.arange(len(answers)), answers]
-    return torch.as_tensor(probabilities.argmax(1) != answers).long(), tensor(-np.log(np.maximum(likelihoods, 1e-6)))
+def _outcomes(probabilities: Floats, answers: Ints, cutoff: float) -> tuple[Tensor, Tensor]:
+    """How wrong each answer is, and the model's loss on it. A set of labels can be partly wrong."""
+    truth = multi_hot(answers, probabilities.shape[1])
+    losses = -(truth * np.log(np.maximum(probabilities, 1e-6))).sum(1) / truth.sum(1)
+    return tensor(1 - overlap(choose(probabilities, cutoff), truth)), tensor(losses)
 
 
+@dataclass(frozen=True)
 class PrintedEat:
     """A network over the unit's vector, the prediction and the neighbourhood entropy. It flags at d ≥ 0.5."""
+
+    cutoff: float = math.inf
 
     def fit(self, evidence: Evidence, probabilities: Floats, answers: Ints) -> Arrays:
         inputs = self._inputs(evidence, probabilities)
         start = new_network(inputs.shape[1], 32, 2)
         if not len(answers):
             return start
-        (wrong, model_losses), generator = _outcomes(probabilities, answers), seeded()
+        (wrong, model_losses), generator = _outcomes(probabilities, answers, self.cutoff), seeded()
 
         def loss(weights: Weights) -> Tensor:
             logits = forward(weights, inputs, dropout=generator)
             to_expert = gumbel_softmax(logits, generator)[:, 1]
-            return cross_entropy(logits, wrong, class_weights(wrong)) + margin_loss(to_expert, model_losses)
+            targets = torch.stack([1 - wrong, wrong], dim=1)
+            return cross_entropy(logits, targets, class_weights(wrong)) + margin_loss(to_expert, model_losses)
 
         return descend(start, loss, steps=50, rate=0.003)
 
@@ -90,15 +97,18 @@ class PrintedEat:
         return tensor(np.column_stack([evidence.points, neighbourhood_entropy(evidence), probabilities]))
 
 
+@dataclass(frozen=True)
 class CalibratedEat:
     """Starts from one minus the top probability, and learns a correction to it from the neighbourhood."""
+
+    cutoff: float = math.inf
 
     def fit(self, evidence: Evidence, probabilities: Floats, answers: Ints) -> Arrays:
         inputs, doubt = self._inputs(evidence, probabilities)
         start = new_network(inputs.shape[1], 8, 1)
         if not len(answers):
             return start
-        wrong, model_losses = _outcomes(probabilities, answers)
+        wrong, model_losses = _outcomes(probabilities, answers, self.cutoff)
         # The model's own doubt counts as some examples, or a short run without an error would rule errors out.
         truth = (len(wrong) * wrong + _PRIOR_EXAMPLES * doubt.sigmoid()) / (len(wrong) + _PRIOR_EXAMPLES)
         targets, balance = torch.stack([1 - truth, truth], dim=1), class_weights(wrong)
@@ -127,18 +137,18 @@ class CalibratedEat:
         flagged: Bools = (at_least_as_bad + 1 <= share * (len(usual_errors) + 1)) & (errors >= _LEAST_FLAGGED_ERROR)
         return flagged
 
-    @staticmethod
-    def _inputs(evidence: Evidence, probabilities: Floats) -> tuple[Tensor, Tensor]:
+    def _inputs(self, evidence: Evidence, probabilities: Floats) -> tuple[Tensor, Tensor]:
         best, scale = probabilities.argmax(1), np.log(probabilities.shape[1] + 1)
         inputs = np.column_stack(
             [
                 neighbourhood_entropy(evidence) / scale,
                 entropy(probabilities) / scale,
                 top_two(probabilities),
-                evidence.local_mean(evidence.answers == best[:, None]),
+                evidence.local_mean(includes(evidence.answers, best[:, None])),
                 evidence.local_mean(evidence.base_right),
                 evidence.local_mean(evidence.cosines),
                 evidence.base.argmax(1) == evidence.memory.argmax(1),
             ]
         )
-        return tensor(inputs), tensor(logit(np.clip(1 - probabilities.max(1), 1e-4, 1 - 1e-4)))
+        doubt = 1 - overlap(choose(probabilities, self.cutoff), probabilities)
+        return tensor(inputs), tensor(logit(np.clip(doubt, 1e-4, 1 - 1e-4)))

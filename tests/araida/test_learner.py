@@ -4,6 +4,7 @@ import pytest
 from recommender.araida import Snapshot
 from recommender.araida import learner as learner_module
 from recommender.documents import Label
+from recommender.units import Example
 from tests.support.points import LABELS, accuracy, draw, learner_of, teach
 
 PRESETS = pytest.mark.parametrize("preset", ["default", "paper"])
@@ -67,8 +68,9 @@ def test_scores_and_error_estimates_are_calibrated():
 
 @pytest.mark.parametrize("share", [0, 0.1, 0.3])
 def test_about_the_expert_share_is_flagged(share):
-    suggestions = fitted(draw(500, spread=1), expert_share=share).suggest([u for u, _ in draw(1000, seed=1, spread=1)])
-    assert np.mean([one.flagged for one in suggestions]) == pytest.approx(share, abs=0.05)
+    learner = fitted(draw(500, spread=1), expert_share=share)
+    suggestions = learner.suggest([u for u, _ in draw(1000, seed=1, spread=1)])
+    assert np.mean(learner.flags(np.array([one.error for one in suggestions]))) == pytest.approx(share, abs=0.05)
 
 
 @PRESETS
@@ -87,6 +89,13 @@ def test_eviction_bounds_the_memory_but_repeats_survive_it():
     assert accuracy(learner, examples) == 1
 
 
+def test_of_a_huge_import_the_newest_and_the_rare_are_remembered():
+    examples = [(unit, "b" if i == 0 else "a") for i, (unit, _) in enumerate(draw(100))]
+    learner = learner_of(examples, memory_size=10, base=Frozen([], 0))
+    assert set(learner._model.remembered()) <= {unit.key for unit, _ in [examples[0], *examples[-10:]]}
+    assert examples[0][0].key in learner._model.remembered()
+
+
 @PRESETS
 def test_unlearning_leaves_no_trace(preset):
     learner = fitted(draw(60) + [(unit, "a") for unit in UNITS[:20]], preset=preset)
@@ -95,6 +104,24 @@ def test_unlearning_leaves_no_trace(preset):
     assert learner.needs_fit
     learner.fit()
     assert scores(learner) == scores(fitted(draw(60), preset=preset))
+
+
+def test_a_fit_is_not_served_once_much_of_what_it_learnt_is_withdrawn():
+    learner = fitted([(UNITS[0], "b")])
+    learner.learn("1", [], position=2)
+    assert scores(learner) == scores(learner_of())
+
+
+def test_sets_of_labels_are_learnt_with_their_cutoff():
+    def with_sets(examples):
+        return [(unit, (label, "d") if float(unit.texts[0].split()[7]) > 0 else (label,)) for unit, label in examples]
+
+    learner, test = learner_of(), with_sets(draw(300, seed=1, spread=0.3))
+    for position, (unit, labels) in enumerate(with_sets(draw(300, spread=0.3)), 1):
+        learner.learn(str(position), [Example(unit, labels, str(position), "", (0, position))], position=position)
+    learner.fit()
+    suggestions = learner.suggest([unit for unit, _ in test])
+    assert np.mean([set(one.labels) == set(labels) for one, (_, labels) in zip(suggestions, test, strict=True)]) > 0.85
 
 
 @PRESETS
@@ -123,6 +150,7 @@ def test_a_snapshot_of_other_settings_is_ignored():
 def test_a_snapshot_serves_changed_labels(preset):
     examples = draw(200)
     kept = [(unit, label) for unit, label in examples if label != "a"]
+    examples = kept + [example for example in examples if example[1] == "a"][:10]
     learner = learner_of(kept, labels=(LABELS[2], Label("d", "d"), LABELS[1]), preset=preset)
     learner.restore(learner_of(examples, preset=preset).fit())
     learner.absorb()
@@ -132,7 +160,7 @@ def test_a_snapshot_serves_changed_labels(preset):
 
 @PRESETS
 def test_open_labels_start_with_none_then_one(preset):
-    learner = learner_of(labels=None, preset=preset)
+    learner = learner_of(labels=(), preset=preset)
     assert (learner.suggest(UNITS[:1]), learner.fit()) == ([], None)
     teach(learner, [(UNITS[0], "a")]).fit()
     assert [one.label for one in learner.suggest(UNITS[1:3])] == ["a", "a"]

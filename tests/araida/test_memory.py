@@ -4,8 +4,9 @@ import pytest
 from recommender.araida.memory import Memory
 from recommender.araida.metric import fit_metric
 from recommender.araida.votes import kernel_vote
-from recommender.arrays import indices_of
-from tests.support.points import Points, draw
+from recommender.arrays import answers_of
+from recommender.units import Unit
+from tests.support.points import Points, draw, single
 
 
 def memory_of(rows, size=10, eviction="class-aware"):
@@ -13,7 +14,7 @@ def memory_of(rows, size=10, eviction="class-aware"):
     memory = Memory(2, size=size, eviction=eviction)
     for age, (key, (point, answer)) in enumerate(rows.items()):
         known = {"orders": [(0, age)], "base_right": np.array([True]), "base_entropy": np.zeros(1)}
-        memory.add([key], np.array([point]), np.array([answer]), **known)
+        memory.add([Unit(key)], np.array([point]), single([answer]), **known)
     return memory
 
 
@@ -30,22 +31,24 @@ def test_each_strategy_evicts_its_own_example(eviction, evicted):
 def test_a_large_import_is_evicted_from_the_largest_classes():
     memory, answers = Memory(2, size=12, eviction="class-aware"), np.array([0] * 20 + [1] * 10 + [2] * 2)
     known = {"orders": [(0, 0)] * 32, "base_right": np.ones(32, bool), "base_entropy": np.zeros(32)}
-    memory.add([str(i) for i in range(32)], np.random.default_rng(0).normal(size=(32, 2)), answers, **known)
+    memory.add(
+        [Unit(str(i)) for i in range(32)], np.random.default_rng(0).normal(size=(32, 2)), single(answers), **known
+    )
     assert np.bincount(answers[[int(key) for key in memory.keys]]).tolist() == [5, 5, 2]
 
 
 def test_a_search_skips_the_query_itself_and_what_was_removed():
     memory = memory_of({"gone": ([0, 1], 0), "own": ([0, 0], 1), "far": ([0, 4], 2), "near": ([3, 0], 3)})
     memory.remove(["gone"])
-    found = memory.search(["own"], np.zeros((1, 2)), 3)
+    found = memory.search([Unit("own")], np.zeros((1, 2)), 3)
     assert found.distances.tolist() == [[3, 4, np.inf]]
-    assert found.answers[0, :2].tolist() == [3, 2]
+    assert found.answers[0, :2, 0].tolist() == [3, 2]
     assert [memory.keys[row] for row in found.rows[0, :2]] == ["near", "far"]
 
 
 def test_near_copies_do_not_outvote_a_closer_neighbour():
     points = np.array([[[0.4, 0.0]] + [[0.0, 0.6]] * 10], np.float32)
-    scores = kernel_vote(np.linalg.norm(points, axis=2), np.array([[0] + [1] * 10]), 2, points)
+    scores = kernel_vote(np.linalg.norm(points, axis=2), single([[0] + [1] * 10]), 2, points)
     assert scores[0, 0] > scores[0, 1]
 
 
@@ -53,5 +56,5 @@ def test_near_copies_do_not_outvote_a_closer_neighbour():
 def test_the_metric_learns_to_ignore_noise(printed):
     units, labels = zip(*draw(300), strict=True)
     vectors = Points().vectors(units)
-    weights = fit_metric(vectors, indices_of(labels, "abc"), vectors.mean(0), Points.layout, printed=printed)["weights"]
+    weights = fit_metric(vectors, answers_of(labels, "abc"), vectors.mean(0), Points.layout, printed=printed)["weights"]
     assert weights[:3].mean() > 1.5 * weights[6:].mean()

@@ -10,7 +10,7 @@ from recommender.araida.votes import printed_vote
 from recommender.arrays import Layout
 from recommender.config import Settings
 from recommender.networks import new_network, seeded
-from tests.support.points import evidence_of
+from tests.support.points import evidence_of, single
 
 
 def constant_gate(trust):
@@ -24,16 +24,16 @@ def test_the_preset_has_the_papers_constants():
 
 def test_neighbours_vote_by_inverse_distance_with_smoothed_labels():
     # Weights 1, 1/2 and 1/4 give shares 4/7, 3/7 and 0. With C = 3, α = 2/3, so g = share/3 + 2/9.
-    vote = printed_vote(np.array([[1.0, 2.0, 4.0]]), np.array([[0, 1, 1]]), 3)
+    vote = printed_vote(np.array([[1.0, 2.0, 4.0]]), single([[0, 1, 1]]), 3)
     assert vote[0] == pytest.approx([4 / 21 + 2 / 9, 3 / 21 + 2 / 9, 2 / 9])
 
 
 def test_a_neighbour_at_distance_zero_takes_the_whole_vote():
-    assert printed_vote(np.array([[0.0, 0.5]]), np.array([[1, 0]]), 2)[0] == pytest.approx([0.25, 0.75], abs=1e-4)
+    assert printed_vote(np.array([[0.0, 0.5]]), single([[1, 0]]), 2)[0] == pytest.approx([0.25, 0.75], abs=1e-4)
 
 
 def test_an_empty_memory_votes_evenly():
-    assert printed_vote(np.full((1, 3), np.inf), np.zeros((1, 3), int), 4)[0] == pytest.approx([0.25] * 4)
+    assert printed_vote(np.full((1, 3), np.inf), single([[-1] * 3]), 4)[0] == pytest.approx([0.25] * 4)
 
 
 def test_the_distance_weighs_each_dimension():
@@ -71,7 +71,7 @@ def test_squared_error_drives_the_weight_to_the_bases_local_success_rate():
     evidence = evidence_of(
         distances=[[1.0] * 3] * 200, base_right=[[True] * 3] * 100 + [[False] * 3] * 100, base=[[1, 0]] * 200
     )
-    answers = np.array([0] * 90 + [1] * 10 + [0] * 20 + [1] * 80)
+    answers = single([0] * 90 + [1] * 10 + [0] * 20 + [1] * 80)
     gate = PrintedGate(True)
     weights = gate.weigh(gate.fit(evidence, answers), evidence).base_weights
     assert weights[[0, -1]] == pytest.approx([0.9, 0.2], abs=0.05)

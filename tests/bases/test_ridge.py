@@ -23,6 +23,6 @@ def test_weights_and_held_out_predictions_match_scikit_learn(rows):
 def test_held_out_predictions_do_not_flatter_the_base():
     random, labels = np.random.default_rng(0), Labels(tuple("abc"), Points().label_vectors(LABELS))
     batch, answers = Batch([None] * 15, random.normal(size=(15, 12))), random.integers(3, size=15)
-    fitted = Ridge().fit(batch, answers, labels, Points.layout)
+    fitted = Ridge().fit(batch, answers[:, None], labels, Points.layout)
     trained = Ridge().with_state(fitted.state, labels.values, Points.layout).predict(batch, labels)
     assert (fitted.held_out.argmax(1) == answers).mean() + 0.2 < (trained.argmax(1) == answers).mean()

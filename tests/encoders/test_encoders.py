@@ -4,7 +4,7 @@ from huggingface_hub import snapshot_download
 from transformers import AutoModel, AutoTokenizer
 
 from recommender.arrays import unit_length
-from recommender.encoders.catalogue import ENGLISH, MULTILINGUAL, Checkpoint
+from recommender.encoders.catalogue import CASED, ENGLISH, MULTILINGUAL, Checkpoint
 from recommender.encoders.language import encoder_for
 from recommender.encoders.prepared import prepare
 from recommender.encoders.transformer import Transformer
@@ -29,6 +29,16 @@ def test_the_converted_model_agrees_with_transformers(checkpoint):
     for depth, ours in zip(checkpoint.depths, Transformer(checkpoint).encode(text), strict=True):
         theirs = layers[round(depth * (len(layers) - 1))][0].mean(0).detach().numpy()
         assert ours @ theirs / np.linalg.norm(theirs) > 0.98
+
+
+def test_a_words_vector_is_the_mean_of_its_pieces_and_zero_in_unknown_letters():
+    words = ["Grüße", "an", "Wolkenkuckucksheim", "ሰላም", "!"]
+    source = snapshot_download(CASED.name, revision=CASED.revision, allow_patterns=["*.json", "model.safetensors"])
+    tokens = AutoTokenizer.from_pretrained(source)(words, is_split_into_words=True, return_tensors="pt")
+    layer = AutoModel.from_pretrained(source)(**tokens, output_hidden_states=True).hidden_states[8][0].detach().numpy()
+    theirs = unit_length(np.array([layer[np.array(tokens.word_ids()) == word].mean(0) for word in range(5)]))
+    agreement = (Transformer(CASED).encode_words(words) * theirs).sum(1)
+    assert agreement == pytest.approx([1, 1, 1, 0, 1], abs=0.05)
 
 
 def test_a_vector_does_not_depend_on_its_batch(encoders):
@@ -62,7 +72,7 @@ def test_a_folder_without_a_model_is_a_clear_error(tmp_path):
 
 
 def test_the_cache_keeps_the_latest_vectors(tmp_path, monkeypatch):
-    monkeypatch.setattr(vectors, "_MOST", 2)
+    monkeypatch.setattr(vectors, "_MOST_BYTES", 4)
     cache = vectors.VectorFile(tmp_path / "vectors.db")
     for key in (b"a", b"b", b"c"):
         cache.put({key: key * 2})

@@ -7,7 +7,8 @@ from recommender.documents import Advice, Option
 from recommender.errors import RecommenderError
 from recommender.platforms.inception.features import TEXT, find_feature
 from recommender.platforms.inception.messages import XmiDocument
-from recommender.platforms.inception.xmi import read_entry, write_reply
+from recommender.platforms.inception.reading import read_entry
+from recommender.platforms.inception.writing import write_reply
 from tests.support.inception import read_reply, type_system, xmi_of
 
 FEATURE = find_feature(type_system(predicting=True), "webanno.custom.Topic", "value")
@@ -17,7 +18,7 @@ SENTENCES = st.lists(
 
 
 def read(xmi):
-    return read_entry(XmiDocument(xmi=xmi, documentId=0, userId="first"), [FEATURE])
+    return read_entry(XmiDocument(xmi=xmi, documentId=0, userId="first"), [FEATURE], with_tokens=True)
 
 
 @given(SENTENCES, st.sampled_from(["\n", "\r\n", " 👩‍🔬 "]))
@@ -27,7 +28,7 @@ def test_offsets_survive_the_way_in_and_out(sentences, separator):
     assert [entry.document.texts[TEXT][slice(*mark.span)] for mark in entry.marks] == sentences
 
     advice = [Advice(mark.span, (Option(mark.labels[0], 0.5, "why\x00"),), 0.5, False) for mark in entry.marks]
-    reply = read_reply(write_reply(entry.document, FEATURE, advice))
+    reply = read_reply(write_reply(entry, FEATURE, advice))
     assert {text: one.label for text, [one] in reply.items()} == {text: text for text in sentences}
 
 

@@ -42,7 +42,8 @@ def test_tags_and_attributes_may_have_any_letter_case():
     ("config", "reason"),
     [
         (config_of('<RectangleLabels name="box" toName="text"/>'), "is a RectangleLabels control"),
-        (config_of(choices("ab", attributes='perItem="true"')), "applies to regions"),
+        (config_of(choices("ab", attributes='perItem="true"')), "applies to the items of a list"),
+        (config_of(choices("ab", attributes='perRegion="true"')), "which no Labels control marks"),
         (config_of(choices("", attributes='value="$options"')), "from the task"),
         (config_of(choices(["a", "Send to expert"])), "a Choices control of its own"),
         (config_of(choices("ab"), objects='<Image name="text" value="$image"/>'), "not on a Text object"),

@@ -9,7 +9,11 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.Base64;
 import org.apache.uima.UIMAFramework;
+import org.apache.uima.cas.ArrayFS;
 import org.apache.uima.cas.CAS;
+import org.apache.uima.cas.Feature;
+import org.apache.uima.cas.FeatureStructure;
+import org.apache.uima.cas.StringArrayFS;
 import org.apache.uima.cas.Type;
 import org.apache.uima.cas.impl.XmiCasDeserializer;
 import org.apache.uima.cas.text.AnnotationFS;
@@ -43,12 +47,38 @@ public class Predict {
         for (AnnotationFS one : cas.getAnnotationIndex(layer)) {
             if (one.getBooleanValue(layer.getFeatureByBaseName("inception_internal_predicted"))) {
                 print(
-                        one.getCoveredText(),
-                        one.getFeatureValueAsString(layer.getFeatureByBaseName(args[4])),
+                        place(one, args[4]),
+                        label(one, args[4]),
                         one.getFeatureValueAsString(layer.getFeatureByBaseName(args[4] + "_score")),
                         one.getStringValue(layer.getFeatureByBaseName(args[4] + "_score_explanation")));
             }
         }
+    }
+
+    private static FeatureStructure get(FeatureStructure owner, String name) {
+        Feature feature = owner.getType().getFeatureByBaseName(name);
+        return feature == null || feature.getRange().isPrimitive() ? null : owner.getFeatureValue(feature);
+    }
+
+    private static String text(FeatureStructure annotation) {
+        return ((AnnotationFS) annotation).getCoveredText();
+    }
+
+    private static String place(AnnotationFS one, String name) {
+        if (get(one, name) instanceof ArrayFS links) {
+            return text(one) + " > " + text(get(links.get(0), "target"));
+        }
+        return get(one, "Governor") == null ? text(one) : text(get(one, "Governor")) + " > " + text(get(one, "Dependent"));
+    }
+
+    private static String label(AnnotationFS one, String name) {
+        if (get(one, name) instanceof ArrayFS links) {
+            return links.get(0).getStringValue(links.get(0).getType().getFeatureByBaseName("role"));
+        }
+        if (get(one, name) instanceof StringArrayFS labels) {
+            return String.join("+", labels.toArray());
+        }
+        return one.getFeatureValueAsString(one.getType().getFeatureByBaseName(name));
     }
 
     private static void print(String... values) {

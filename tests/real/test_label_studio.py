@@ -8,11 +8,13 @@ import requests
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.client import Client
+from tests.support.label_studio import results_of
+from tests.support.marked import sentence, sentences
 from tests.support.process import Process, free_port
 from tests.support.tickets import MIXED, TICKETS, UNSEEN
 
 USER, PASSWORD, API_TOKEN = "admin@example.com", "only-for-tests-1", "test-api-token"
-CONFIG = Path("plugin_manifest/label-studio/classification.xml").read_text(encoding="utf-8")
+CONFIGS = {path.stem: path.read_text(encoding="utf-8") for path in Path("plugin_manifest/label-studio").glob("*.xml")}
 ODD = "The gift wrapping on my parcel was torn."
 
 
@@ -43,10 +45,11 @@ def studio(require, tmp_path_factory):
 class Project:
     """A new project with our server as its backend."""
 
-    def __init__(self, studio, server, texts, config=CONFIG, **settings):
+    def __init__(self, studio, server, texts, config=CONFIGS["classification"], *, interactive=False):
         self.origin, self.backend = studio.origin, Client(f"{server.url}/label-studio")
-        self.id = self.call("POST", "projects", {"title": "Support tickets", "label_config": config} | settings)["id"]
-        self.connection = self.call("POST", "ml", {"project": self.id, "url": self.backend.url, "title": "Araida"})
+        self.id = self.call("POST", "projects", {"title": "Support tickets", "label_config": config})["id"]
+        backend = {"project": self.id, "url": self.backend.url, "title": "Araida", "is_interactive": interactive}
+        self.connection = self.call("POST", "ml", backend)
         data = [text if isinstance(text, dict) else {"text": text} for text in texts]
         self.tasks = self.call("POST", f"projects/{self.id}/import?return_task_ids=true", data)["task_ids"]
 
@@ -59,7 +62,24 @@ class Project:
 
     def submit(self, task, label, **fields):
         result = [{"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": [label]}}]
-        return self.call("POST", f"tasks/{task}/annotations", {"result": result, "lead_time": 2} | fields)
+        body = {"result": label if isinstance(label, list) else result, "lead_time": 2}
+        return self.call("POST", f"tasks/{task}/annotations", body | fields)
+
+    def teach(self, labels):
+        for task, label in zip(self.tasks, labels, strict=False):
+            self.submit(task, label)
+        self.backend.settle()
+        return self
+
+    def open(self, page):
+        page.goto(f"{self.origin}/projects/{self.id}/data")
+        page.get_by_role("button", name="Label All Tasks").click()
+
+    def submitted(self, page):
+        """Presses Submit, and returns what Label Studio stores."""
+        with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST") as response:
+            page.get_by_role("button", name="Submit").first.click()
+        return response.value.json()["result"]
 
     def next_label(self):
         [prediction] = self.call("GET", f"projects/{self.id}/next")["predictions"]
@@ -118,18 +138,13 @@ def test_batches_training_and_versions_work_and_only_people_teach(studio, server
 
 
 def test_the_shipped_config_for_pairs_gets_suggestions(studio, server):
-    config = Path("plugin_manifest/label-studio/pairs.xml").read_text(encoding="utf-8")
+    config = CONFIGS["pairs"]
     assert Project(studio, server, [{"first": "hot", "second": "cold"}], config).next_label() in config
 
 
 def test_the_labelling_screen_shows_suggestion_flag_and_explanation(studio, server, page):
     project = Project(studio, server, [*(text for text, _ in TICKETS), MIXED, MIXED + " <b>Why?</b>", UNSEEN[1][0]])
-    for task, (_, label) in zip(project.tasks, TICKETS, strict=False):
-        project.submit(task, label)
-    project.backend.settle()
-
-    page.goto(f"{studio.origin}/projects/{project.id}/data")
-    page.get_by_role("button", name="Label All Tasks").click()
+    project.teach(label for _, label in TICKETS).open(page)
     expect(page.locator("input[name='Billing']")).to_be_checked()
     expect(page.locator("input[name='Send to expert']")).to_be_checked()
     expect(page.get_by_text("among the least certain").first).to_contain_text("Nearest decisions")
@@ -144,3 +159,45 @@ def test_the_labelling_screen_shows_suggestion_flag_and_explanation(studio, serv
     page.get_by_role("button", name="Submit").first.click()
     expect(page.locator("input[name='Delivery']")).to_be_checked()
     expect(page.locator("input[name='Send to expert']")).not_to_be_checked()
+
+
+def test_highlights_sit_on_the_right_characters_and_relations_are_submitted(studio, server, page):
+    text = f"We ate an apple 👩‍👩‍👧 and talked 🇳🇴.\r\n{sentence(1)}"
+    project = Project(studio, server, [*sentences(), text], CONFIGS["spans"], interactive=True)
+    project.teach(map(results_of, sentences()))
+
+    [_, drawn] = results_of(sentence(0))[:2]
+    asked = {"task": project.tasks[0], "context": {"result": [drawn | {"value": {"start": 0, "end": 3, "labels": []}}]}}
+    [region] = project.call("POST", f"ml/{project.connection['id']}/interactive-annotating", asked)["data"]["result"]
+    assert (region["value"]["end"], region["value"]["labels"]) == (3, ["PER"])
+
+    project.open(page)
+    expect(page.locator(".htx-highlight")).to_have_text(["Quartz Systems", "Sofia Lindqvist"])
+    results = project.submitted(page)
+    texts = {one["id"]: text[one["value"]["start"] : one["value"]["end"]] for one in results if one["type"] == "labels"}
+    [relation] = [one for one in results if one["type"] == "relation"]
+    ends = texts[relation["from_id"]], texts[relation["to_id"]]
+    assert (ends, relation["labels"]) == (("Sofia Lindqvist", "Quartz Systems"), ["works_for"])
+
+
+def test_highlights_in_paragraphs(studio, server, page):
+    def dialogue(*texts):
+        return {"turns": [{"author": "A", "text": text} for text in texts]}
+
+    def in_paragraph(result):
+        value = result["value"]
+        place = {"start": "0", "end": "0", "startOffset": value["start"], "endOffset": value["end"]}
+        return result | {"type": "paragraphlabels", "value": place | {"paragraphlabels": value["labels"]}}
+
+    tasks = [*map(dialogue, sentences()), dialogue("We ate an apple.", f"We talked 👩‍👩‍👧.\r\n{sentence(4)}")]
+    project = Project(studio, server, tasks, CONFIGS["dialogue"])
+    project.teach([*map(in_paragraph, results_of(text.unrelated))] for text in sentences()).open(page)
+    expect(page.locator(".htx-highlight")).to_have_text(["Dublin"])
+
+
+def test_a_taxonomy_is_suggested_submitted_and_learnt(studio, server, page):
+    project = Project(studio, server, [UNSEEN[1][0], UNSEEN[1][0]], CONFIGS["taxonomy"])
+    project.open(page)
+    expect(page.get_by_text("Orders / Delivery").first).to_be_visible()
+    assert project.submitted(page)[0]["value"] == {"taxonomy": [["Orders", "Delivery"]]}
+    expect(page.get_by_text("The same text was labelled Orders / Delivery").first).to_be_visible()

@@ -3,6 +3,7 @@
 import base64
 import gzip
 import json
+import re
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -10,6 +11,7 @@ from xml.etree import ElementTree
 import pytest
 
 from tests.support.inception import Inception, Suggested
+from tests.support.marked import sentence, sentences
 from tests.support.tickets import LABELS, MIXED, TICKETS, UNSEEN
 
 
@@ -60,6 +62,23 @@ def test_offsets_survive_emoji_and_crlf(server, java):
     assert all(one.explanation for one in suggestions)
 
 
+SPANS, PAIR = [*sentence(1).labels.items()], [("Sofia Lindqvist > Quartz Systems", "works_for")]
+
+
+@pytest.mark.parametrize(
+    ("layer", "feature", "expected"),
+    [("Entity", "value", SPANS), ("Entity", "tags", SPANS), ("Relation", "value", PAIR), ("Entity", "arguments", PAIR)],
+    ids=["spans", "arrays", "relations", "links"],
+)
+def test_each_kind_of_suggestion_loads(server, java, layer, feature, expected):
+    client = Inception(server.url, layer=layer, feature=feature, anchoring="tokens")
+    client.train(sentences()).settle()
+    asked = sentence(1).unrelated if expected is PAIR else sentence(1).plain
+    document = client.document(["We ate an apple 👩‍👩‍👧.", asked], separator="\r\n")
+    suggestions = java.predict(client.url, client.predict_body(document))
+    assert [(one.text, one.label) for one in suggestions if one.score > 0.5] == expected
+
+
 def test_a_reply_without_suggestions_loads(server, java):
     client = Inception(server.url)
     assert java.predict(client.url, client.predict_body(["Nothing is known yet."])) == []
@@ -77,14 +96,19 @@ def test_recorded_requests(server, java, request):
     if not (folder := request.config.getoption("--inception-requests")):
         pytest.skip("pass --inception-requests=FOLDER to replay requests recorded from INCEpTION")
     bodies = [json.loads(gzip.decompress(path.read_bytes())) for path in sorted(Path(folder).glob("*.json.gz"))]
-    client, supported = Inception(server.url), 0
+    client, predicted = Inception(server.url), 0
     for body in sorted(bodies, key=lambda body: "documents" not in body):
         if "documents" in body:
             assert java.post(f"{client.url}/train", body)[0] == 204
             client.settle()
-        elif body["metadata"]["anchoringMode"] == "sentences":
-            assert len({one.text for one in java.predict(client.url, body)}) > 100
-            supported += 1
         else:
-            assert java.post(f"{client.url}/predict", body)[0] == 422
-    assert supported
+            java.predict(client.url, body)
+            client.settle()
+            # The same text as a new document, without its annotations.
+            layer = body["metadata"]["layer"].rpartition(".")[2]
+            blank = {"xmi": re.sub(rf"<\w+:{layer} ", "<removed ", body["document"]["xmi"]), "documentId": 10**6}
+            assert (
+                len({one.text for one in java.predict(client.url, body | {"document": body["document"] | blank})}) > 100
+            )
+            predicted += 1
+    assert predicted

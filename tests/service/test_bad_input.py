@@ -95,9 +95,9 @@ def test_bad_tasks(url, data, status, cause):
         (None, "typeSystem", lambda xml: xml.replace("?>", "?>" + ENTITY), 400, "DOCTYPE"),
         (None, "typeSystem", lambda xml: xml.replace("uima.tcas.Annotation", "no.Such"), 400, "not valid UIMA"),
         ("metadata", "layer", lambda _: "webanno.custom.Absent", 400, "lacks webanno.custom.Absent/value"),
-        ("metadata", "layer", lambda _: "webanno.custom.Link", 422, "not on a span layer"),
+        ("metadata", "layer", lambda _: "webanno.custom.Overall", 422, "not on a span or relation layer"),
         ("metadata", "feature", lambda _: "count", 422, "uima.cas.Integer"),
-        ("metadata", "anchoringMode", lambda _: "tokens", 422, "anchored to tokens"),
+        ("metadata", "anchoringMode", lambda _: "pages", 400, "anchoringMode"),
     ],
 )
 def test_bad_inception_requests(url, part, key, change, status, cause):

@@ -113,7 +113,9 @@ def test_unchanged_documents_are_not_parsed_again(first, monkeypatch):
     documents = [first.document([ticket]) for ticket in TICKETS]
     first.train(*documents)
     parsed, read = [], inception.read_entry
-    monkeypatch.setattr(inception, "read_entry", lambda one, *rest: (parsed.append(one.key), read(one, *rest))[-1])
+    monkeypatch.setattr(
+        inception, "read_entry", lambda one, *rest, **more: (parsed.append(one.key), read(one, *rest, **more))[-1]
+    )
     first.train(*documents[1:], first.document([(ODD, "Account")], 0))
     assert parsed == ["0"]
 

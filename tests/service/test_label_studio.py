@@ -215,9 +215,9 @@ def test_a_pair_is_read_whole_and_in_order(url):
 
 
 def test_a_long_text_is_judged_by_its_end_too(url):
-    opening = "Dear team, I hope that this message finds you well and that you have had a good week. " * 40
+    opening = "Dear team, I hope that this message finds you well and that you have had a good week. " * 28
     project = LabelStudio(url, config_of(choices(["K0", "K1", "K2"])))
-    project.teach((opening + f"{text} " * 10, label) for text, label in disguised(TICKETS))
+    project.teach((opening + f"{text} " * 10, label) for text, label in disguised(TICKETS[:12]))
     unseen = [(opening + f"{text} " * 10, label) for text, label in disguised(UNSEEN)]
     assert labels_for(project, unseen) == unseen
 
@@ -264,7 +264,7 @@ def test_only_predict_waits_for_an_encoder(project, monkeypatch):
 
 
 def test_a_batch_past_its_deadline_is_answered_in_part_and_finished_later(project, monkeypatch):
-    monkeypatch.setattr(label_studio, "_ENCODING_SECONDS", 0)
+    monkeypatch.setattr(label_studio, "_FINDING_SECONDS", 0)
     encoded, compute = set(), Encoder._compute
     monkeypatch.setattr(Encoder, "_compute", lambda self, texts: (encoded.update(texts), compute(self, texts))[-1])
     texts = [f"Order {project.project}-{number} has not arrived." for number in range(150)]

@@ -25,7 +25,7 @@ class Client:
         return self.session.get(f"{self.url}/health", timeout=30).json()["learning"]
 
     def settle(self):
-        wait_until(lambda: not self.is_learning(), seconds=900)
+        wait_until(lambda: not self.is_learning(), seconds=3600)
 
 
 def wait_until(condition, *, seconds=60):

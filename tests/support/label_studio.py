@@ -16,6 +16,28 @@ def choices(labels, name="topic", attributes=""):
     return f'<Choices name="{name}" toName="text" {attributes}>{options}</Choices>'
 
 
+def span_labels(labels, name="entity", attributes="", tag="Labels"):
+    options = "".join(f"<Label value={quoteattr(label)}/>" for label in labels)
+    return f'<{tag} name="{name}" toName="text" {attributes}>{options}</{tag}>'
+
+
+def relations(labels):
+    return f"<Relations>{''.join(f'<Relation value={quoteattr(label)}/>' for label in labels)}</Relations>"
+
+
+def results_of(text):
+    """The regions and relations of a `Marked` text."""
+    common = {"from_name": "entity", "to_name": "text", "type": "labels"}
+    regions = [
+        common | {"id": f"e{i}", "value": {"start": start, "end": end, "labels": [*filter(None, label.split("+"))]}}
+        for i, (start, end, label) in enumerate(text.spans)
+    ]
+    ends = [
+        {"from_id": f"e{source}", "to_id": f"e{target}", "labels": [label]} for source, target, label in text.relations
+    ]
+    return regions + [{"type": "relation", "direction": "right"} | one for one in ends]
+
+
 def config_of(*controls, objects=_TEXT):
     extras = choices([FLAG], "review", 'choice="multiple"') + '<TextArea name="explanation" toName="text"/>'
     return f"<View>{objects}{''.join(controls)}{extras}</View>"
@@ -27,7 +49,23 @@ class Prediction:
 
     def __getitem__(self, name):
         results = self.entry["result"] if self.entry else []
-        return next((result["value"] for result in results if result["from_name"] == name), None)
+        return next((result["value"] for result in results if result.get("from_name") == name), None)
+
+    def of_type(self, kind):
+        return [result for result in (self.entry["result"] if self.entry else []) if result["type"] == kind]
+
+    @property
+    def spans(self):
+        return {one["value"]["text"]: "+".join(sorted(one["value"]["labels"])) for one in self.of_type("labels")}
+
+    @property
+    def relations(self):
+        texts = {one["id"]: one["value"]["text"] for one in self.of_type("labels")}
+        ends = (
+            (texts.get(r["from_id"], r["from_id"]), texts.get(r["to_id"], r["to_id"]), r)
+            for r in self.of_type("relation")
+        )
+        return {(source, one["direction"], target): one["labels"] for source, target, one in ends}
 
     @property
     def label(self):
@@ -63,12 +101,13 @@ class LabelStudio(Client):
         return {"id": next(self._ids), "data": data if isinstance(data, dict) else {"text": data}}
 
     def annotation(self, task, label, **fields):
-        """`label` is the choice of the control `topic`, or the choices by control."""
+        """`label` is the choice of the control `topic`, the choices by control, or a list of results."""
         chosen = label if isinstance(label, dict) else {"topic": [label]}
+        results = [{"from_name": name, "type": "choices", "value": {"choices": c}} for name, c in chosen.items()]
         return {
             "id": next(self._ids),
             "task": task["id"],
-            "result": [{"from_name": name, "type": "choices", "value": {"choices": c}} for name, c in chosen.items()],
+            "result": label if isinstance(label, list) else results,
             "completed_by": 1,
             "updated_by": 1,
             "lead_time": 2.5,
@@ -94,6 +133,9 @@ class LabelStudio(Client):
             self.submit(data, label)
         self.settle()
         return self
+
+    def teach_marked(self, texts):
+        return self.teach((text, results_of(text)) for text in texts)
 
     def setup(self):
         return self.post("setup", {"project": self.key, "schema": self.config, "access_token": "api-secret"})

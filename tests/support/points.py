@@ -44,13 +44,18 @@ def draw(count, *, seed=0, spread=0.6):
 def teach(learner, examples, *, start=1):
     for position, (unit, label) in enumerate(examples, start):
         key = str(position)
-        learner.learn(key, [Example(unit, label, key, key, (0, position))], position=position)
+        learner.learn(key, [Example(unit, (label,), key, key, (0, position))], position=position)
     learner.absorb()
     return learner
 
 
 def learner_of(examples=(), *, base=None, labels=LABELS, **settings):
     return teach(Learner(Settings.model_validate(settings), base or Ridge(), Points(), labels), examples)
+
+
+def single(answers):
+    """Answers of one label each."""
+    return np.array(answers)[..., None]
 
 
 def accuracy(learner, examples):
@@ -63,6 +68,7 @@ def evidence_of(**given):
     given = {name: np.array(values) for name, values in given.items()}
     rows = len(next(iter(given.values())))
     count = next((given[name].shape[1] for name in ("distances", "cosines") if name in given), 3)
-    zeros = {name: np.zeros((rows, count)) for name in ("rows", "distances", "cosines", "answers", "base_entropy")}
+    zeros = {name: np.zeros((rows, count)) for name in ("rows", "distances", "cosines", "base_entropy")}
+    zeros |= {"answers": np.zeros((rows, count, 1), int), "alike": np.zeros((rows, count), bool)}
     zeros |= {name: np.zeros((rows, 2)) for name in ("points", "base", "memory")}
     return Evidence(**zeros | {"names": np.zeros((rows, 2, 1)), "base_right": np.zeros((rows, count), bool)} | given)

@@ -4,7 +4,7 @@ import torch
 
 from recommender.triage import CalibratedEat, PrintedEat
 from recommender.triage.eat import class_weights, margin_loss, neighbourhood_entropy
-from tests.support.points import evidence_of
+from tests.support.points import evidence_of, single
 
 
 def test_neighbourhood_entropy_weighs_the_nearest_three_by_cosine():
@@ -32,7 +32,7 @@ def test_the_margin_loss_pulls_hard_items_to_the_expert():
 def two_regions():
     """The model always claims 80%. It is wrong 60% of the time among uncertain neighbours, and 5% elsewhere."""
     evidence = evidence_of(base_entropy=[[0.69] * 3] * 500 + [[0.05] * 3] * 1500, cosines=[[0.9] * 3] * 2000)
-    return evidence, np.tile([0.8, 0.2], (2000, 1)), np.array([1] * 300 + [0] * 200 + [1] * 75 + [0] * 1425)
+    return evidence, np.tile([0.8, 0.2], (2000, 1)), single([1] * 300 + [0] * 200 + [1] * 75 + [0] * 1425)
 
 
 def test_the_default_corrects_the_models_claim_to_the_true_rate(two_regions):

@@ -3,50 +3,69 @@
 import warnings
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 from cassis import TypeSystem, load_typesystem
+from cassis.typesystem import Type
 
-from recommender.documents import Label, Target
+from recommender.documents import Kind, Label, Target
 from recommender.errors import BadInputError, UnsupportedError, shorten
 from recommender.platforms.inception.messages import Metadata
 from recommender.platforms.parsing import parse_xml
 
 TEXT = "text"
+# The targets of the marks that stand for the spans between which relations and links may lead.
+HOST, PARTNER = "host", "partner"
+GOVERNOR, DEPENDENT = "Governor", "Dependent"
+
+_ANNOTATION = "uima.tcas.Annotation"
+# Types in these packages are annotations, but not of a layer on which people work.
+_STRUCTURE = ("uima.", ".api.segmentation.", ".api.metadata.", ".api.xml.", ".api.pdf.", ".webanno.api.type.")
+_KINDS: dict[str, Kind] = {"characters": "span", "tokens": "span", "singleToken": "token", "sentences": "sentence"}
+_SUPPORTED = "Use a string, string array, concept, Boolean or link feature; docs/tasks.md lists what is supported."
 
 # Real type systems define some built-in types and features again, and cassis warns of each.
 warnings.filterwarnings("ignore", module="cassis")
 
+Values = Literal["string", "array", "boolean", "link"]
+
 
 @dataclass(frozen=True)
 class Feature:
-    """A string feature of a span layer."""
+    """`ends` lists the types of the spans that a relation or link joins, by the target of the marks they become."""
 
     types: TypeSystem
     layer: str
     name: str
+    values: Values
+    ends: dict[str, tuple[str, ...]]
 
     @property
     def key(self) -> str:
         return f"{self.layer}/{self.name}"
 
-    def target(self, labels: tuple[Label, ...] | None) -> Target:
-        return Target(self.key, "sentence", (TEXT,), labels)
-
-
-def label_feature(type_system: str, metadata: Metadata) -> Feature:
-    feature = find_feature(type_system, metadata.layer, metadata.feature)
-    if metadata.anchoring_mode != "sentences":
-        raise UnsupportedError(
-            f"The layer {shorten(feature.layer, 100)} is anchored to {metadata.anchoring_mode}, and only labels for "
-            "sentences are supported. Use a span layer whose granularity is Sentence-level."
+    def target(self, metadata: Metadata, labels: tuple[Label, ...] | None) -> Target:
+        if self.values == "boolean":
+            labels = Label("true", self.name), Label("false", f"not {self.name}")
+        return Target(
+            self.key,
+            "relation" if self.ends else _KINDS[metadata.anchoring_mode],
+            (TEXT,),
+            labels,
+            several=self.values == "array",
+            # A link may leave its sentence even if its host may not.
+            crossing=metadata.cross_sentence or self.values == "link",
+            by_character=metadata.anchoring_mode == "characters" and not self.ends,
+            hosts=tuple(self.ends)[:1],
+            partners=tuple(self.ends)[-1:],
         )
-    return feature
 
 
 def flag_feature(type_system: str, metadata: Metadata) -> Feature:
-    if metadata.anchoring_mode == "singleToken":
-        raise UnsupportedError("The flag covers a sentence. Use a span layer that is not limited to single tokens.")
-    return find_feature(type_system, metadata.layer, metadata.feature)
+    feature = find_feature(type_system, metadata.layer, metadata.feature)
+    if feature.values != "string":
+        raise UnsupportedError("The flag needs a string feature of its own.")
+    return feature
 
 
 def find_feature(type_system: str, layer: str, name: str) -> Feature:
@@ -54,17 +73,43 @@ def find_feature(type_system: str, layer: str, name: str) -> Feature:
     found = types.get_type(layer) if types.contains_type(layer, True) else None
     if found is None or (feature := found.get_feature(python_name(name))) is None:
         raise BadInputError(f"The type system lacks {shown}. Check the recommender's layer and feature.")
-    if not types.is_instance_of(layer, "uima.tcas.Annotation") or found.get_feature("Governor"):
-        raise UnsupportedError(f"{shown} is not on a span layer. Use a span layer whose granularity is Sentence-level.")
-    if not types.is_instance_of(feature.rangeType.name, "uima.cas.String"):
-        kind = shorten(feature.rangeType.name)
-        raise UnsupportedError(f"{shown} is of the type {kind}, which is not supported. Use a string feature.")
-    return Feature(types, layer, name)
+    if not types.is_instance_of(layer, _ANNOTATION):
+        raise UnsupportedError(f"{shown} is not on a span or relation layer. Use a span layer that covers the text.")
+    held, governor, link = feature.rangeType.name, found.get_feature(GOVERNOR), link_type(types, layer, name)
+    ends = {HOST: _span_types(types, governor.rangeType.name)} if governor and found.get_feature(DEPENDENT) else {}
+    values: Values
+    if types.is_instance_of(held, "uima.cas.String"):
+        values = "string"
+    elif held == "uima.cas.StringArray":
+        values = "array"
+    elif held == "uima.cas.Boolean" and not ends:
+        values = "boolean"
+    elif held == "uima.cas.FSArray" and not ends and link and link.get_feature("role") and link.get_feature("target"):
+        partners = _span_types(types, link.get_feature("target").rangeType.name)
+        values, ends = "link", {HOST: _span_types(types, layer), PARTNER: partners}
+    else:
+        raise UnsupportedError(f"{shown} is of the type {shorten(held)}, which is not supported here. {_SUPPORTED}")
+    return Feature(types, layer, name, values, ends)
+
+
+def link_type(types: TypeSystem, layer: str, name: str) -> Type | None:
+    """The type of an array's elements. cassis may leave a placeholder without features in its place."""
+    element = types.get_type(layer).get_feature(python_name(name)).elementType
+    return types.get_type(element.name) if element else None
 
 
 def python_name(feature: str) -> str:
     """cassis renames the two features whose names it needs itself."""
     return f"{feature}_" if feature in ("self", "type") else feature
+
+
+def _span_types(types: TypeSystem, name: str) -> tuple[str, ...]:
+    """A type with its subtypes. The type of all annotations stands for any span layer."""
+    return tuple(
+        one.name
+        for one in types.get_type(name).descendants
+        if name != _ANNOTATION or not (one.get_feature(GOVERNOR) or any(part in one.name for part in _STRUCTURE))
+    )
 
 
 @lru_cache(maxsize=16)

@@ -23,6 +23,7 @@ class Metadata(_Message):
     feature: Name
     project_id: int
     anchoring_mode: Literal["characters", "singleToken", "tokens", "sentences"]
+    cross_sentence: bool = False
 
 
 class XmiDocument(_Message):

@@ -1,21 +1,27 @@
 """Reads a labelling config: which controls to learn, and where the flag and the explanation go."""
 
+import json
 import re
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
 from lxml import etree
 
-from recommender.documents import FLAG, Label, Target
+from recommender import limits
+from recommender.documents import FLAG, Kind, Label, Target
 from recommender.errors import UnsupportedError, shorten
 from recommender.platforms.parsing import parse_xml
 
 VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
 
+_SPAN_TAGS, _CHOICE_TAGS = ("labels", "paragraphlabels"), ("choices", "taxonomy", "rating")
+_USUAL_STARS = 5
+
 
 @dataclass(frozen=True)
 class Condition:
-    """A control is shown only while the named choices are selected, or only while they are not."""
+    """A control is shown only while the named choices or labels are selected, or only while they are not."""
 
     selected: bool
     control: str | None
@@ -23,69 +29,132 @@ class Condition:
 
 
 @dataclass(frozen=True)
+class Source:
+    """A Text or Paragraphs object. `value` is its attribute, such as "$text". Paragraphs have a `text_key`."""
+
+    name: str
+    value: str
+    text_key: str | None = None
+
+
+@dataclass(frozen=True)
 class Control:
+    """`type` is that of its results. `conditions` are on the task's choices, and `region_conditions` on a region's."""
+
     name: str
     to_name: str
+    type: str
     labels: tuple[Label, ...] = ()
+    kind: Kind = "text"
+    several: bool = False
     conditions: tuple[Condition, ...] = ()
+    region_conditions: tuple[Condition, ...] = ()
 
 
 @dataclass(frozen=True)
 class LabellingConfig:
-    """`fields` holds each Text object's `value`, such as "$text". The flag control's only label is the flag."""
+    """`controls` lists those that others rest on first. The flag control's only label is the flag."""
 
-    fields: tuple[str, ...]
+    sources: dict[str, Source]
     controls: tuple[Control, ...]
     flag: Control | None
     explanation: Control | None
 
     @property
+    def fields(self) -> tuple[str, ...]:
+        return tuple(source.value for source in self.sources.values())
+
+    @property
     def targets(self) -> list[Target]:
-        return [Target(control.name, "text", self.fields, control.labels) for control in self.controls]
+        return [self._target(control) for control in self.controls]
+
+    def _target(self, control: Control) -> Target:
+        fields = self.fields if control.kind == "text" else (self.sources[control.to_name].value,)
+        spans = tuple(one.name for one in self.controls if (one.kind, one.to_name) == ("span", control.to_name))
+        return Target(
+            control.name,
+            control.kind,
+            fields,
+            control.labels,
+            several=control.several,
+            hosts=spans if control.kind in ("region", "relation") else (),
+            partners=spans if control.kind == "relation" else (),
+        )
 
 
 @lru_cache(maxsize=256)
 def read_config(xml: str) -> LabellingConfig:
     """Unsupported controls are left alone. If there is no other, the error says what is wrong with each."""
     root = parse_xml(xml, "The labelling config")
-    objects = {e.get("name"): e for e in root.iter() if e.get("name") and not _attribute(e, "toName")}
-    texts = [e for e in objects.values() if _tag(e) == "text" and VARIABLE.search(e.get("value", ""))]
+    objects = [e for e in root.iter() if _tag(e) in ("text", "paragraphs") and VARIABLE.search(e.get("value", ""))]
+    sources = {source.name: source for source in map(_source, objects)}
+    by_url = {e.get("name", "") for e in objects if _attribute(e, "valueType").lower() == "url"}
     controls, refusals, flag, explanation = [], [], None, None
     for element in root.iter():
         name, to_name = element.get("name"), _attribute(element, "toName")
         if not name or not to_name:
             continue
-        labels = _labels(element) if _tag(element) == "choices" else ()
-        if flags := tuple(label for label in labels if label.name == FLAG):
-            flag = flag or Control(name, to_name, flags)
-            if len(labels) > 1:
+        control = _control(element, name, to_name)
+        if control.type == "choices" and (flags := tuple(label for label in control.labels if label.name == FLAG)):
+            flag = flag or (Control(name, to_name, "choices", flags) if control.kind == "text" else None)
+            if len(control.labels) > 1:
                 refusals.append(f"{shorten(name)!r} offers {FLAG!r}, which needs a Choices control of its own")
-        elif _tag(element) == "textarea" and name == "explanation":
-            explanation = Control(name, to_name)
-        elif reason := _refusal(element, [objects.get(part.strip()) for part in to_name.split(",")], texts):
+        elif control.type == "textarea" and name == "explanation":
+            explanation = control
+        elif reason := _refusal(element, control, sources, by_url):
             refusals.append(f"{shorten(name)!r} {reason}")
         else:
-            controls.append(Control(name, to_name, labels, _conditions(element)))
+            controls.append(control)
+
+    marked = list(dict.fromkeys(control.to_name for control in controls if control.kind == "span"))
+    orphans = [control for control in controls if control.kind == "region" and control.to_name not in marked]
+    refusals += [f"{shorten(control.name)!r} applies to regions, which no Labels control marks" for control in orphans]
+    controls = sorted((one for one in controls if one not in orphans), key=lambda control: control.kind == "region")
+    # Relations have no control of their own in results, and join regions of any object.
+    for element in [e for e in root.iter() if _tag(e) == "relations"][:1]:
+        labels, several = _labels(element), _attribute(element, "choice").lower() != "single"
+        controls += [Control(f"relations in {name}", name, "relation", labels, "relation", several) for name in marked]
     if not controls:
         raise UnsupportedError(
             f"The labelling config has no control to suggest for{': ' * bool(refusals)}{'; '.join(refusals[:3])}. "
-            "Add a single-choice Choices control on a Text object."
+            "Add Choices, Taxonomy, Rating or Labels on a Text or Paragraphs object; docs/tasks.md has the details."
         )
-    return LabellingConfig(tuple(e.get("value", "") for e in texts), tuple(controls), flag, explanation)
+    return LabellingConfig(sources, tuple(controls), flag, explanation)
 
 
-def _refusal(control: etree._Element, objects: list[etree._Element | None], texts: list[etree._Element]) -> str | None:
-    choices = [element for element in control.iter() if _tag(element) == "choice"]
+def path_label(path: Sequence[object]) -> str:
+    """The label for a path through a taxonomy."""
+    return json.dumps([str(step) for step in path], ensure_ascii=False)
+
+
+def _source(element: etree._Element) -> Source:
+    text_key = (_attribute(element, "textKey") or "text") if _tag(element) == "paragraphs" else None
+    return Source(element.get("name", ""), element.get("value", ""), text_key)
+
+
+def _control(element: etree._Element, name: str, to_name: str) -> Control:
+    tag = _tag(element)
+    kind: Kind = "region" if _is_on(element, "perRegion") else "text"
+    if tag in _SPAN_TAGS or (tag == "taxonomy" and _is_on(element, "labeling")):
+        kind = "span"
+    several = _attribute(element, "choice").lower() == "multiple"
+    if tag == "taxonomy":
+        several = _attribute(element, "maxUsages") != "1"
+    return Control(name, to_name, tag, _labels(element), kind, several, *_conditions(element))
+
+
+def _refusal(element: etree._Element, control: Control, sources: dict[str, Source], by_url: set[str]) -> str | None:
+    objects = [part.strip() for part in control.to_name.split(",")] if control.kind == "text" else [control.to_name]
+    nested = any(_tag(child) == "choice" for choice in element.iter() if _tag(choice) == "choice" for child in choice)
     reasons = {
-        f"is a {shorten(str(control.tag))} control": _tag(control) != "choices",
-        "allows several choices": _attribute(control, "choice").lower() == "multiple",
-        "applies to regions": any(_attribute(control, name).lower() == "true" for name in ("perRegion", "perItem")),
-        "takes its choices from the task": bool(VARIABLE.search(control.get("value", ""))),
-        "has nested choices": any(_tag(child) == "choice" for choice in choices for child in choice),
-        "has no choices": not _labels(control),
-        "is not on a Text object of the task's data": not any(element in texts for element in objects),
-        "reads a text given as a URL, which the server does not fetch": any(
-            _attribute(text, "valueType").lower() == "url" for text in texts
+        f"is a {shorten(str(element.tag))} control": control.type not in (*_SPAN_TAGS, *_CHOICE_TAGS),
+        "applies to the items of a list": _is_on(element, "perItem"),
+        "takes its choices from the task": bool(VARIABLE.search(element.get("value", ""))),
+        "has nested choices, which need a Taxonomy": nested and control.type == "choices",
+        "has no choices": not control.labels and not _is_on(element, "allowEmpty"),
+        "is not on a Text object of the task's data": not any(name in sources for name in objects),
+        "reads a text given as a URL, which the server does not fetch": bool(
+            by_url if control.kind == "text" else by_url.intersection(objects)
         ),
     }
     return next((reason for reason, applies in reasons.items() if applies), None)
@@ -93,18 +162,38 @@ def _refusal(control: etree._Element, objects: list[etree._Element | None], text
 
 def _labels(control: etree._Element) -> tuple[Label, ...]:
     """Results hold a choice's alias where it has one."""
-    choices = [(e.get("value", ""), e) for e in control.iter() if _tag(e) == "choice"]
-    labels = [Label(e.get("alias") or name, name, e.get("hint", "")) for name, e in choices if name]
+    if _tag(control) == "rating":
+        most = _attribute(control, "maxRating")
+        stars = min(int(most[:9]), limits.LABELS + 1) if most.isdecimal() else _USUAL_STARS
+        return tuple(Label(str(star), f"{star} of {stars} stars") for star in range(1, stars + 1))
+    if _tag(control) == "taxonomy":
+        labels = list(_paths(control, (), (), leaves_only=_is_on(control, "leafsOnly")))
+    else:
+        options = [(e.get("value", ""), e) for e in control.iter() if _tag(e) in ("choice", "label", "relation")]
+        labels = [Label(e.get("alias") or name, name, e.get("hint", "")) for name, e in options if name]
     return tuple({label.value: label for label in labels}.values())
 
 
-def _conditions(control: etree._Element) -> tuple[Condition, ...]:
-    conditions = []
+def _paths(
+    parent: etree._Element, values: tuple[str, ...], names: tuple[str, ...], *, leaves_only: bool
+) -> Iterator[Label]:
+    for choice in (child for child in parent if _tag(child) == "choice" and child.get("value")):
+        name = choice.get("value", "")
+        path, shown = (*values, choice.get("alias") or name), (*names, name)
+        if not (leaves_only and len(choice)):
+            yield Label(path_label(path), " / ".join(shown), choice.get("hint", ""))
+        yield from _paths(choice, path, shown, leaves_only=leaves_only)
+
+
+def _conditions(control: etree._Element) -> tuple[tuple[Condition, ...], tuple[Condition, ...]]:
+    on_task, on_region = [], []
     for element in (control, *control.iterancestors()):
-        if (when := _attribute(element, "visibleWhen")) in ("choice-selected", "choice-unselected"):
-            values = frozenset(value.strip() for value in _attribute(element, "whenChoiceValue").split(",")) - {""}
-            conditions.append(Condition(when == "choice-selected", _attribute(element, "whenTagName") or None, values))
-    return tuple(conditions)
+        when, watched = _attribute(element, "visibleWhen"), _attribute(element, "whenTagName") or None
+        if when in ("choice-selected", "choice-unselected"):
+            on_task.append(Condition(when == "choice-selected", watched, _values(element, "whenChoiceValue")))
+        elif when == "region-selected" or _values(element, "whenLabelValue"):
+            on_region.append(Condition(True, watched, _values(element, "whenLabelValue")))
+    return tuple(on_task), tuple(on_region)
 
 
 # The editor ignores the letter case of tags and attribute names.
@@ -114,3 +203,11 @@ def _tag(element: etree._Element) -> str:
 
 def _attribute(element: etree._Element, name: str) -> str:
     return next((str(value) for key, value in element.items() if key.lower() == name.lower()), "")
+
+
+def _is_on(element: etree._Element, name: str) -> bool:
+    return _attribute(element, name).lower() == "true"
+
+
+def _values(element: etree._Element, name: str) -> frozenset[str]:
+    return frozenset(value.strip() for value in _attribute(element, name).split(",")) - {""}

@@ -27,8 +27,20 @@ ProjectKey = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 
 
 class Result(BaseModel):
+    """A relation has `from_id`, `to_id`, `direction` and `labels`, and no `from_name` or `value`."""
+
+    id: Any = None
+    type: Any = None
     from_name: str = ""
     value: Any = None
+    from_id: Any = None
+    to_id: Any = None
+    direction: Any = None
+    labels: Annotated[list[Any], BeforeValidator(_as_list)] = []
+
+
+class Draft(BaseModel):
+    result: Annotated[list[Result], BeforeValidator(_as_list)] = []
 
 
 class Annotation(BaseModel):
@@ -52,6 +64,7 @@ class Task(BaseModel):
     id: int
     data: dict[str, Any]
     annotations: Annotated[list[Annotation], BeforeValidator(_as_list)] = []
+    drafts: Annotated[list[Draft | int], BeforeValidator(_as_list)] = []
 
 
 class Setup(BaseModel):
@@ -59,10 +72,20 @@ class Setup(BaseModel):
     label_config: str = Field(alias="schema")
 
 
+class Parameters(BaseModel):
+    context: Draft | None = None
+
+
 class Predict(BaseModel):
     project: ProjectKey
     label_config: str
     tasks: list[Task]
+    params: Parameters | None = None
+
+    @property
+    def drawn(self) -> list[Result]:
+        """In interactive mode, the regions that the annotator has just drawn."""
+        return self.params.context.result if self.params and self.params.context else []
 
 
 class Train(BaseModel):

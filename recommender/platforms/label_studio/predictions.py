@@ -1,56 +1,130 @@
-"""Advice becomes a prediction."""
+"""Replies become a prediction."""
 
 import math
-from collections.abc import Mapping
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from recommender.documents import FLAG, Advice
+from recommender.documents import FLAG, Advice, Document, Reply, Span
+from recommender.errors import shorten
 from recommender.platforms.label_studio.config import Condition, Control, LabellingConfig
+from recommender.platforms.label_studio.values import Places, write_labels
+
+Result = dict[str, Any]
+Chosen = Mapping[str, set[str]]
+# By object and span, the id of a region.
+RegionIds = Mapping[tuple[str, Span], str]
+
+# Of a task's regions and relations, the explanation field lists this many, the most doubtful first.
+_EXPLAINED = 3
 
 
-def write_prediction(config: LabellingConfig, advice: Mapping[str, Advice], version: str) -> dict[str, Any] | list[Any]:
-    """One task's entry in a predict reply, from the advice by control name. An empty list abstains."""
-    shown = _visible(config, advice)
+def write_prediction(
+    config: LabellingConfig, document: Document, replies: Mapping[str, Reply], version: str
+) -> dict[str, Any] | list[Any]:
+    """One task's entry in a predict reply, from the replies by control name. An empty list abstains."""
+    shown = _visible(config, replies)
     if not shown:
         return []
-    best = {control: advice[control.name].options[0] for control in shown}
-    results = [
-        _result(
-            control, "choices", {"choices": [option.label]}, score=option.score, meta={"text": [option.explanation]}
-        )
-        for control, option in best.items()
-    ]
-    flagged = [control for control in shown if advice[control.name].flagged]
+    results = write_results(config, document, {control.name: replies[control.name] for control in shown}, {})
+    flagged = [control for control in shown if replies[control.name].flagged]
     if config.flag and flagged:
-        results.append(_result(config.flag, "choices", {"choices": [config.flag.labels[0].value]}))
+        results.append(_result(config.flag, {"choices": [config.flag.labels[0].value]}))
     if config.explanation:
-        lines = [option.explanation for option in best.values()]
-        if len(config.controls) > 1:
-            lines = [f"{control.name}: {line}" for control, line in zip(shown, lines, strict=True)]
-            lines[:0] = [f"{FLAG}: {', '.join(control.name for control in flagged)}."] if flagged else []
-        results.append(_result(config.explanation, "textarea", {"text": lines}, readonly=True))
-    return {"result": results, "score": math.prod(option.score for option in best.values()), "model_version": version}
+        several = len(config.controls) > 1
+        lines = [
+            f"{c.name}: {line}" if several else line for c in shown for line in _lines(config, c, document, replies)
+        ]
+        if flagged and not (lines and lines[0].startswith(FLAG)):
+            lines.insert(0, f"{FLAG}: {', '.join(control.name for control in flagged)}.")
+        results += [_result(config.explanation, {"text": lines}, readonly=True)] * bool(lines)
+    score = math.prod(_score(control, replies[control.name]) for control in shown)
+    return {"result": results, "score": score, "model_version": version}
 
 
-def _visible(config: LabellingConfig, advice: Mapping[str, Advice]) -> list[Control]:
+def write_results(
+    config: LabellingConfig, document: Document, replies: Mapping[str, Reply], drawn: RegionIds
+) -> list[Result]:
+    """The results for the controls with a reply. Relations may also lead to the regions that a person has `drawn`."""
+    places = {name: Places(source, document) for name, source in config.sources.items()}
+    results: list[Result] = []
+    ids: dict[tuple[str, Span], str] = {}
+    held: defaultdict[tuple[str, Span], dict[str, set[str]]] = defaultdict(dict)
+    for number, control in enumerate(config.controls):
+        advice = replies[control.name].advice if control.name in replies else ()
+        if control.kind == "relation":
+            results += _relations(control, advice, {**drawn, **ids})
+            continue
+        for one in advice:
+            groups = [one.labels] if control.several else [[label] for label in one.labels]
+            extras = {"score": one.options[0].score, "meta": {"text": [one.options[0].explanation]}}
+            if one.span is None:
+                results.append(_result(control, write_labels(control, groups[0]), **extras))
+                continue
+            region, place = (control.to_name, one.span), places[control.to_name].write(one.span)
+            if control.kind == "span":
+                # A region has one label of a single-choice control, so stacked labels are regions of their own.
+                for stacked, labels in enumerate(groups):
+                    key = f"r{number}-{one.span[0]}-{one.span[1]}-{stacked}"
+                    results.append(_result(control, place | write_labels(control, labels), id=key, **extras))
+                    ids.setdefault(region, key)
+                held[region][control.name] = _spellings(control, one.labels)
+            elif region in ids and all(_holds(condition, held[region]) for condition in control.region_conditions):
+                results.append(_result(control, place | write_labels(control, groups[0]), id=ids[region]))
+    return results
+
+
+def _relations(control: Control, advice: Sequence[Advice], ids: RegionIds) -> Iterator[Result]:
+    by_ends = {(one.span, one.to): one.labels for one in advice if one.span and one.to}
+    for (span, to), labels in by_ends.items():
+        start, end = ids.get((control.to_name, span)), ids.get((control.to_name, to))
+        is_mutual = set(by_ends.get((to, span), ())) == set(labels)
+        if start and end and not (is_mutual and to < span):
+            ends = {"from_id": start, "to_id": end, "direction": "bi" if is_mutual else "right"}
+            yield {"type": "relation", **ends, "labels": [label for label in labels if label]}
+
+
+def _lines(
+    config: LabellingConfig, control: Control, document: Document, replies: Mapping[str, Reply]
+) -> Iterator[str]:
+    text = document.texts[config.sources[control.to_name].value] if control.kind != "text" else ""
+    for one in sorted(replies[control.name].advice, key=lambda one: -one.error)[:_EXPLAINED]:
+        places = " → ".join(f"“{shorten(text[slice(*span)], 40)}”" for span in (one.span, one.to) if span)
+        yield f"{places}: {one.options[0].explanation}" if places else one.options[0].explanation
+
+
+def _score(control: Control, reply: Reply) -> float:
+    """How likely the suggestion needs no correction. For a set of labels, the share of it that is expected to hold."""
+    if control.kind != "text":
+        return math.exp(-reply.risk)
+    return reply.advice[0].options[0].score if reply.advice and not control.several else 1 - reply.risk
+
+
+def _visible(config: LabellingConfig, replies: Mapping[str, Reply]) -> list[Control]:
     """A choice in a hidden control would be submitted unseen, and then learnt as a person's decision."""
-    shown = [control for control in config.controls if control.name in advice]
+    shown = [control for control in config.controls if control.name in replies]
     while True:
-        chosen = {control.name: _spellings(control, advice[control.name].options[0].label) for control in shown}
+        chosen = {
+            control.name: _spellings(control, advice.labels)
+            for control in shown
+            for advice in replies[control.name].advice
+            if control.kind == "text"
+        }
         kept = [control for control in shown if all(_holds(condition, chosen) for condition in control.conditions)]
         if len(kept) == len(shown):
             return shown
         shown = kept
 
 
-def _spellings(control: Control, value: str) -> set[str]:
-    return {value, *(label.name for label in control.labels if label.value == value)}
+def _spellings(control: Control, values: Iterable[str]) -> set[str]:
+    chosen = set(values)
+    return chosen.union(label.name for label in control.labels if label.value in chosen)
 
 
-def _holds(condition: Condition, chosen: Mapping[str, set[str]]) -> bool:
+def _holds(condition: Condition, chosen: Chosen) -> bool:
     watched = [spellings for name, spellings in chosen.items() if condition.control in (None, name)]
     return any(not condition.values or spellings & condition.values for spellings in watched) == condition.selected
 
 
-def _result(control: Control, kind: str, value: dict[str, Any], **extras: Any) -> dict[str, Any]:
-    return {"from_name": control.name, "to_name": control.to_name, "type": kind, "value": value, **extras}
+def _result(control: Control, value: dict[str, Any], **extras: Any) -> Result:
+    return {"from_name": control.name, "to_name": control.to_name, "type": control.type, "value": value, **extras}

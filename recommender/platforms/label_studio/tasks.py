@@ -2,18 +2,23 @@
 
 import json
 import re
+from collections.abc import Iterator, Sequence
 from typing import Any
 
-from recommender.documents import Document, Entry, Mark
+from recommender.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Span
 from recommender.errors import BadInputError, shorten
-from recommender.platforms.label_studio.config import VARIABLE, LabellingConfig
-from recommender.platforms.label_studio.messages import Annotation, Task
+from recommender.platforms.label_studio.config import VARIABLE, LabellingConfig, Source
+from recommender.platforms.label_studio.messages import Annotation, Result, Task
+from recommender.platforms.label_studio.values import Places, read_labels
 from recommender.platforms.parsing import checked_length
+
+# By id, a region's object and span.
+Regions = dict[str, tuple[str, Span]]
 
 
 def read_document(task: Task, config: LabellingConfig) -> Document:
     """A text that the task lacks is empty, as it is in the editor."""
-    texts = {field: VARIABLE.sub(lambda match: _look_up(task.data, match[1]), field) for field in config.fields}
+    texts = {source.value: _text_of(source, task.data) for source in config.sources.values()}
     checked_length("".join(texts.values()), f"Task {task.id}")
     return Document(str(task.id), texts)
 
@@ -28,24 +33,66 @@ def check_data(task: Task, config: LabellingConfig) -> None:
 
 def read_entry(annotation: Annotation, document: Document, config: LabellingConfig) -> Entry:
     """Keeps the marks of the learnt controls, so never our own flag, and none at all that no person decided."""
-    names = {control.name for control in config.controls if annotation.is_human}
-    marks = tuple(
-        Mark(result.from_name, tuple(map(str, result.value["choices"])))
-        for result in annotation.result
-        if result.from_name in names
-        and isinstance(result.value, dict)
-        and isinstance(result.value.get("choices"), list)
-    )
+    marks = []
+    if annotation.is_human:
+        marks = read_marks(annotation.result, document, config)[0]
+        # What a submitted annotation lacks is not there, unless its control may have been hidden.
+        answered = {mark.target for mark in marks}
+        for control in config.controls:
+            is_open = control.name not in answered and not control.conditions
+            if (control.several and is_open) if control.kind == "text" else (is_open or control.name in answered):
+                marks.append(Mark(control.name, ()))
     author = annotation.completed_by.get("id") if isinstance(annotation.completed_by, dict) else annotation.completed_by
     stamp = round(annotation.updated_at.timestamp() * 1e6) if annotation.updated_at else 0
-    return Entry(str(annotation.id), document, marks, str(author or ""), stamp)
+    return Entry(str(annotation.id), document, tuple(marks), str(author or ""), stamp)
 
 
-def _look_up(data: dict[str, Any], path: str) -> str:
+def read_marks(results: Sequence[Result], document: Document, config: LabellingConfig) -> tuple[list[Mark], Regions]:
+    """The marks of the learnt controls. A result that lies outside its text is passed over."""
+    controls = {control.name: control for control in config.controls}
+    places = {name: Places(source, document) for name, source in config.sources.items()}
+    marks: list[Mark] = []
+    regions: Regions = {}
+    for result in results:
+        if (control := controls.get(result.from_name)) is None or not isinstance(result.value, dict):
+            continue
+        labels = read_labels(control, result.value)
+        if control.kind == "text":
+            marks += [Mark(control.name, labels)] * bool(labels)
+        elif span := places[control.to_name].read(result.value):
+            marks.append(Mark(control.name, labels, span))
+            regions[str(result.id)] = control.to_name, span
+    return [*marks, *_relations(results, regions, config)], regions
+
+
+def _relations(results: Sequence[Result], regions: Regions, config: LabellingConfig) -> Iterator[Mark]:
+    controls = {control.to_name: control for control in config.controls if control.kind == "relation"}
+    for result in (one for one in results if one.type == "relation"):
+        start, end = regions.get(str(result.from_id)), regions.get(str(result.to_id))
+        if start and end and start[0] == end[0] and (control := controls.get(start[0])):
+            labels = tuple(map(str, result.labels))
+            if result.direction != "left":
+                yield Mark(control.name, labels, start[1], end[1])
+            if result.direction in ("left", "bi"):
+                yield Mark(control.name, labels, end[1], start[1])
+
+
+def _text_of(source: Source, data: dict[str, Any]) -> str:
+    if source.text_key is None:
+        return VARIABLE.sub(lambda match: _as_text(_look_up(data, match[1])), source.value)
+    turns = _look_up(data, VARIABLE.findall(source.value)[0])
+    texts = (_as_text(_look_up(turn, source.text_key)) for turn in (turns if isinstance(turns, list) else ()))
+    return PARAGRAPH_BREAK.join(text.replace(PARAGRAPH_BREAK, "\n") for text in texts)
+
+
+def _look_up(data: Any, path: str) -> Any:
     """`path` is a key, or keys and indexes such as `turns[0].text`."""
-    value: Any = data
-    for step in [path] if path in data else re.findall(r"\w+", path):
-        if isinstance(value, list):
-            value = {str(index): item for index, item in enumerate(value)}
-        value = value.get(step) if isinstance(value, dict) else None
+    for step in [path] if isinstance(data, dict) and path in data else re.findall(r"\w+", path):
+        if isinstance(data, list):
+            data = {str(index): item for index, item in enumerate(data)}
+        data = data.get(step) if isinstance(data, dict) else None
+    return data
+
+
+def _as_text(value: Any) -> str:
     return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,27 @@
+"""Loads each model once, when it is first needed."""
+
+import os
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+
+from recommender.encoders.cache import VectorCache
+from recommender.encoders.catalogue import Checkpoint, checkpoints_of, word_checkpoints_of
+from recommender.encoders.encoder import Encoder
+from recommender.encoders.transformer import Transformer
+from recommender.encoders.words import WordEncoder
+
+
+class Encoders:
+    def __init__(self, vectors: VectorCache) -> None:
+        pool = ThreadPoolExecutor(os.cpu_count(), "encoder")
+        self._models: dict[Checkpoint, Transformer] = {}
+        self._locks: dict[Checkpoint, threading.Lock] = {}
+        self.get = cache(lambda name: Encoder([*map(self._model, checkpoints_of(name))], vectors, pool))
+        self.words = cache(lambda name: WordEncoder([*map(self._model, word_checkpoints_of(name))], vectors, pool))
+
+    def _model(self, checkpoint: Checkpoint) -> Transformer:
+        with self._locks.setdefault(checkpoint, threading.Lock()):
+            if checkpoint not in self._models:
+                self._models[checkpoint] = Transformer(checkpoint)
+            return self._models[checkpoint]

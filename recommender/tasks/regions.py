@@ -1,0 +1,55 @@
+"""Labels for spans that another target has marked, or suggests."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from itertools import groupby
+
+from recommender.documents import Document, Entry, Mark, Span
+from recommender.encoders.loading import Encoders
+from recommender.tasks.reading import Reading
+from recommender.tasks.task import Passage, Sample, Task, example_of
+from recommender.tasks.windows import Windows
+from recommender.tasks.word_spaces import RegionSpace
+from recommender.units import Example, Mention, Space, Unit, digest
+
+
+class RegionClassification(Task):
+    def examples(self, key: str, entry: Entry | None) -> list[Example]:
+        if entry is None or not (own := self._own(entry.marks)):
+            return []
+        windows = Windows(entry.document, self.target.fields[0])
+        decided, reading, examples = self._decided(own), Reading(own, windows), []
+        for span, mention in mentions_of(entry.marks, self.target.hosts, windows).items():
+            mark = decided.get((span, None))
+            if order := mark.order if mark else reading.order_at(span):
+                examples.append(example_of(entry, _unit(span, mention), mark.labels if mark else (), order))
+        return examples
+
+    def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
+        mentions = mentions_of(marks, self.target.hosts, Windows(document, self.target.fields[0]))
+        return by_window(_unit(span, mention) for span, mention in mentions.items())
+
+    def space(self, name: str, encoders: Encoders) -> Space:
+        return RegionSpace(name, encoders.words(name))
+
+
+def mentions_of(marks: Iterable[Mark], targets: Collection[str], windows: Windows) -> dict[Span, Mention]:
+    """The spans that these targets mark, in reading order. A mention's kind lists the targets and their labels."""
+    kinds: defaultdict[Span, set[str]] = defaultdict(set)
+    for mark in marks:
+        if mark.span and mark.target in targets:
+            kinds[mark.span].update([mark.target, *mark.labels])
+    mentions = {span: windows.mention(span, "\n".join(sorted(kinds[span]))) for span in sorted(kinds)}
+    return {span: mention for span, mention in mentions.items() if mention}
+
+
+def by_window(units: Iterable[Unit]) -> list[Passage]:
+    return [Passage.of(list(some)) for _, some in groupby(units, lambda unit: unit.mentions[0].window.span)]
+
+
+def key_of(*mentions: Mention) -> str:
+    return digest(*(f"{one.window.key} {one.start} {one.end} {one.kind}" for one in mentions))
+
+
+def _unit(span: Span, mention: Mention) -> Unit:
+    return Unit(key_of(mention), (), span, (mention,), mention.text)

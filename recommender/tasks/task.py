@@ -1,0 +1,115 @@
+"""What every kind of task provides."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from recommender.documents import FLAG, Document, Entry, Label, Mark, Span, Target
+from recommender.encoders.loading import Encoders
+from recommender.units import NOTHING, Example, Finding, Space, Suggestion, Unit
+
+Sample = Callable[[], Sequence[Unit]]
+Place = tuple[Span | None, Span | None]
+
+
+@dataclass(frozen=True, slots=True)
+class Passage:
+    """Units of one group that are suggested for together. Equal keys mean equal units at equal places.
+
+    `forms` has one entry per unit. The units are made on demand, since most of a long document's are not needed after
+    an edit. `blanks` are the places that a person has marked and not labelled yet.
+    """
+
+    key: str
+    start: int
+    forms: Sequence[str]
+    units: Callable[[], Sequence[Unit]]
+    blanks: tuple[Place, ...] = ()
+
+    @classmethod
+    def of(cls, units: Sequence[Unit]) -> "Passage":
+        key = " ".join(f"{unit.key}{unit.span}{unit.to}" for unit in units)
+        return cls(key, units[0].span[0] if units[0].span else 0, [unit.form for unit in units], lambda: units)
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    """What is suggested for a passage. `risk` counts the corrections to expect, those of misses too."""
+
+    findings: tuple[Finding, ...]
+    risk: float
+
+
+class Task(ABC):
+    """Serves one target of one log. The learner's labels are the target's own, unless a subclass says otherwise."""
+
+    def __init__(self, target: Target) -> None:
+        self.target = target
+        self._listed = None if target.labels is None else {label.value for label in target.labels}
+
+    @property
+    def labels(self) -> Sequence[Label]:
+        """The learner's labels that are known before any annotation."""
+        return self.target.labels or ()
+
+    def plain(self, label: str) -> str | None:
+        """The target's label for one of the learner's. None stands for nothing marked."""
+        return None if label == NOTHING else label
+
+    @abstractmethod
+    def examples(self, key: str, entry: Entry | None) -> list[Example]:
+        """What the entry with this key teaches about the target. None withdraws it."""
+
+    @abstractmethod
+    def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
+        """What to suggest for, in reading order, given the marks that are on the document already.
+
+        `sample` returns some of the units that people have decided.
+        """
+
+    @abstractmethod
+    def space(self, name: str, encoders: Encoders) -> Space: ...
+
+    def find(
+        self, passage: Passage, units: Sequence[Unit], suggestions: Sequence[Suggestion], several: bool
+    ) -> Outcome:
+        """`several` tells whether the learner gives a unit more than one label."""
+        findings = [
+            Finding(unit.key, plain, unit.span)
+            for unit, suggestion in zip(units, suggestions, strict=True)
+            if suggestion.label != NOTHING and (plain := self._plain_suggestion(suggestion))
+        ]
+        return Outcome(tuple(findings), sum(suggestion.error for suggestion in suggestions))
+
+    def is_offered(self, label: str) -> bool:
+        return self._listed is None or label in self._listed or not label
+
+    def _own(self, marks: Iterable[Mark]) -> list[Mark]:
+        return [mark for mark in marks if mark.target == self.target.name]
+
+    def _decided(self, marks: Iterable[Mark]) -> dict[Place, Mark]:
+        """This target's marks by place, with stacked ones merged and their labels under today's names.
+
+        Label Studio submits labels that it no longer shows. A mark that has no other is left out.
+        """
+        decided: dict[Place, Mark] = {}
+        for mark in self._own(marks):
+            renamed = {self.target.renames.get(label, label) for label in mark.labels} - {FLAG, NOTHING}
+            labels = {label for label in renamed if self.is_offered(label)}
+            if (labels or not mark.labels) and (self.target.several or len(labels) < 2):
+                under = decided.get((mark.span, mark.to), replace(mark, labels=()))
+                merged = tuple(sorted(labels.union(under.labels)))
+                decided[mark.span, mark.to] = replace(mark, labels=merged, order=max(mark.order, under.order))
+        return decided
+
+    def _plain_suggestion(self, suggestion: Suggestion, keep: Callable[[str], bool] = bool) -> Suggestion | None:
+        """Under the target's labels, with those of the learner's that `keep` accepts. None if it chose none of them."""
+        if not (chosen := sum(map(keep, suggestion.labels))):
+            return None
+        ranked = tuple((self.plain(label) or "", score) for label, score in suggestion.ranked if keep(label))
+        base_labels = tuple(self.plain(label) or "" for label in suggestion.base_labels if keep(label))
+        return replace(suggestion, ranked=ranked, chosen=chosen, base_labels=base_labels)
+
+
+def example_of(entry: Entry, unit: Unit, labels: Iterable[str], order: tuple[int, int]) -> Example:
+    return Example(unit, tuple(sorted(labels)) or (NOTHING,), entry.key, entry.document.key, order)
