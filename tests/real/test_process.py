@@ -48,7 +48,7 @@ def test_every_acknowledged_label_survives_kill_9(tmp_path):
         inception.settle()
         for (_, label), prediction in zip(submitted, studio.predict_all([text for text, _ in submitted]), strict=True):
             assert f"The same text was labelled {label}" in prediction.explanation
-        suggested = inception.predict([text for text, _ in trained])
+        suggested = inception.predict(inception.document([text for text, _ in trained], 1))
         for text, label in trained:
             assert f"The same text was labelled {label}" in suggested[text][0].explanation
         assert [(text, studio.predict(text).label) for text, _ in UNSEEN] == disguised(UNSEEN)
