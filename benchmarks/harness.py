@@ -16,7 +16,16 @@ from tests.support.process import Recommender
 def arguments(description):
     parser = argparse.ArgumentParser(description=description)
     parser.add_argument("data", type=Path, help="a folder of NAME.jsonl.gz files")
+    parser.add_argument("--cache", type=Path, default=Path(".benchmarks"), help="where vectors are kept between runs")
     return parser
+
+
+def cached_encoders(options):
+    """For measurements of accuracy, which need not encode a text in every run."""
+    from recommender.service.offline import shared_encoders
+
+    options.cache.mkdir(exist_ok=True)
+    return shared_encoders(options.cache / "vectors.db")
 
 
 def load(folder, name):

@@ -4,9 +4,11 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
 
+from recommender.bases.settings import BaseSettings, read_base
 from recommender.errors import ConfigError, describe
+from recommender.tables import ModelName, Table
 
 Eviction = Literal["class-aware", "class-fifo", "fifo", "noisy"]
 
@@ -14,28 +16,13 @@ Eviction = Literal["class-aware", "class-fifo", "fifo", "noisy"]
 _PAPER_CONSTANTS = {"neighbours": 20, "memory_size": 1000}
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", strict=True)
-
-    @model_validator(mode="before")
-    @classmethod
-    def _name_the_keys(cls, table: Any) -> Any:
-        if isinstance(table, dict) and (unknown := table.keys() - cls.model_fields.keys()):
-            raise ValueError(f"unknown key {min(unknown)!r}; the keys are {', '.join(cls.model_fields)}")
-        return table
-
-
-class BaseSettings(_Table):
-    kind: Literal["ridge"] = "ridge"
-
-
-class Settings(_Table):
+class Settings(Table):
     """One recommender. docs/configuration.md explains each key."""
 
-    base: BaseSettings = BaseSettings()
+    base: Annotated[BaseSettings | None, BeforeValidator(read_base)] = None
     preset: Literal["default", "paper"] = "default"
     expert_share: float = Field(default=0.2, ge=0, le=1)
-    encoder: str | None = None
+    encoder: ModelName | None = None
     neighbours: int = Field(default=48, ge=1, le=256)
     memory_size: int = Field(default=10_000, ge=1)
     eviction: Eviction = "class-aware"
@@ -51,15 +38,17 @@ class Settings(_Table):
         return self.preset == "paper"
 
 
-class _File(_Table):
-    recommenders: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")], Settings] = {}
+class _File(Table):
+    recommenders: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")], Settings] = {}  # noqa: RUF012
 
 
 def load_config(path: Path | None) -> dict[str, Settings]:
     """The recommenders by name. `default` always exists."""
     try:
         table = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
-        return {"default": Settings()} | _File.model_validate(table).recommenders
+        return {"default": Settings()} | _File.model_validate(
+            table, context={"folder": path.parent if path else ""}
+        ).recommenders
     except ValidationError as error:
         raise ConfigError(f"{path}: {describe(error, values=True)}") from error
     except (OSError, ValueError) as error:

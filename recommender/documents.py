@@ -3,6 +3,7 @@
 Offsets count Unicode code points and the end is exclusive.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal
 
@@ -15,6 +16,8 @@ FLAG = "Send to expert"
 PARAGRAPH_BREAK = "\u2029"
 
 Span = tuple[int, int]
+# One label at one place: its span, where a relation leads, and the label. Corrections are counted in these.
+Answer = tuple[Span | None, Span | None, str]
 # A label for a whole text, for each sentence, for spans that are yet to be found, for each token, for spans that
 # exist already, or for pairs of those.
 Kind = Literal["text", "sentence", "span", "token", "region", "relation"]
@@ -128,6 +131,23 @@ class Advice:
     chosen: int = 1
     to: Span | None = None
 
+    @classmethod
+    def stating(cls, labels: Sequence[str], span: Span | None = None, to: Span | None = None) -> "Advice":
+        """A certain answer, for writing labels in the format of suggestions."""
+        return cls(span, tuple(Option(label, 1.0, "") for label in labels), 0.0, False, len(labels), to)
+
+    @property
+    def label(self) -> str:
+        return self.options[0].label
+
+    @property
+    def score(self) -> float:
+        return self.options[0].score
+
+    @property
+    def explanation(self) -> str:
+        return self.options[0].explanation
+
     @property
     def labels(self) -> list[str]:
         return [option.label for option in self.options[: self.chosen]]
@@ -143,3 +163,7 @@ class Reply:
     advice: tuple[Advice, ...] = ()
     risk: float = 0.0
     flagged: bool = False
+
+    @property
+    def answers(self) -> set[Answer]:
+        return {(one.span, one.to, label) for one in self.advice for label in one.labels}

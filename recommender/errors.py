@@ -1,5 +1,7 @@
 """Errors whose message is written for the user: it names the cause and the fix, and holds no secret."""
 
+import re
+
 from pydantic import ValidationError
 
 
@@ -27,6 +29,23 @@ class EncoderError(RecommenderError):
     """An encoder cannot be downloaded or loaded."""
 
 
+class RemoteError(RecommenderError):
+    """A server that we call cannot be reached, or answers with an error. `status` and `body` are its reply's."""
+
+    def __init__(self, message: str, status: int | None = None, body: str = "") -> None:
+        super().__init__(message)
+        self.status, self.body = status, body
+
+
+class BaseError(RecommenderError):
+    """A wrapped base fails, or breaks its contract."""
+
+
+def redact(text: str) -> str:
+    """Hides the token in our own URLs, and the password in any."""
+    return re.sub(r"(?<=/t/)[^/\s]+|(?<=://)[^/\s]+(?=@)", "…", text)
+
+
 def shorten(text: str, length: int = 60) -> str:
     """One line of at most `length` characters, for quoting a user's text."""
     line = " ".join(text[: 4 * length].split())
@@ -39,6 +58,6 @@ def describe(error: ValidationError, *, values: bool = False) -> str:
     for problem in error.errors()[:3]:
         place = shorten(".".join(map(str, problem["loc"])))
         if values and problem["type"] != "missing":
-            place += f" = {shorten(repr(problem['input']))}"
+            place += f" = {shorten(redact(repr(problem['input'])))}"
         problems.append(f"{place}: {problem['msg']}" if place else problem["msg"])
     return "; ".join(problems)

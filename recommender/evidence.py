@@ -15,6 +15,9 @@ class Evidence:
 
     points: Floats  # (n, width): the units under the learnt metric
     base: Floats  # (n, C): the base's probabilities, f(x)
+    answered: Bools  # (n,): whether the base gave an opinion
+    graded: Bools  # (n,): whether that had probabilities
+    helper: Floats  # (n, C): the head's probabilities where another base is wrapped, and else no column
     memory: Floats  # (n, C): the neighbours' vote, g(x)
     names: Floats  # (n, C, blocks of meaning): cosine with each label's name
     rows: Ints  # (n, k): where the neighbours stand in the memory

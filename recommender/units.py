@@ -2,12 +2,12 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol, Self
 
 from recommender.arrays import Floats, Layout
-from recommender.documents import Label, Span
+from recommender.documents import Answer, Label, Span
 
 # The label of a unit that a person has read and left unmarked.
 NOTHING = ""
@@ -115,6 +115,24 @@ class Example:
 
 
 @dataclass(frozen=True, slots=True)
+class Opinion:
+    """What a wrapped base says of a unit, under labels of its own. `graded` is false where it gave no score."""
+
+    weights: Mapping[str, float]
+    graded: bool = True
+
+
+class Wrapped(Protocol):
+    """A wrapped base, as a learner sees it. Nothing here waits for the base."""
+
+    def opinions(self, units: Sequence[Unit]) -> list[Opinion | None]:
+        """What it has said so far. For a decided unit, that is what it said before it learnt the decision."""
+
+    def namesakes(self, label: str, values: tuple[str, ...]) -> list[int]:
+        """Which of the learner's labels one of the base's stands for, going by names and the operator's map."""
+
+
+@dataclass(frozen=True, slots=True)
 class Batch:
     """Units with their vectors, one row each."""
 
@@ -150,7 +168,8 @@ class Suggestion:
 
     `ranked` holds the likeliest labels with their probabilities, best first, and the first `chosen` of them are the
     answer. `neighbours` holds the unit key and labels of the decisions to cite, nearest first. `base_weight` is the
-    gate's λ. `familiar` tells whether a near decision is on a unit of the same form.
+    gate's λ. `familiar` tells whether a near decision is on a unit of the same form, and `unanswered` whether a wrapped
+    base failed to give its opinion.
     """
 
     ranked: tuple[tuple[str, float], ...]
@@ -160,6 +179,12 @@ class Suggestion:
     base_labels: tuple[str, ...]
     base_weight: float
     familiar: bool = False
+    unanswered: bool = False
+
+    @property
+    def is_grounded(self) -> bool:
+        """Whether it rests on a decision on the same form, or on the base alone."""
+        return self.familiar or self.base_weight == 1
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -188,6 +213,10 @@ class Finding:
     to: Span | None = None
     flagged: bool = False
     continues: bool = False
+
+    @property
+    def answers(self) -> list[Answer]:
+        return [(self.span, self.to, label) for label in self.suggestion.labels]
 
 
 class Space(Protocol):

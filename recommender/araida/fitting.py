@@ -8,26 +8,24 @@ from dataclasses import replace
 
 import numpy as np
 
+from recommender.araida.correspondence import fit_correspondence
 from recommender.araida.gate import fit_cutoff
 from recommender.araida.metric import fit_metric
-from recommender.araida.model import Model
+from recommender.araida.model import Method, Model
 from recommender.araida.snapshot import Header, Snapshot, method_of
 from recommender.arrays import Arrays, answers_of
-from recommender.bases import Base, LearningBase
-from recommender.config import Settings
 from recommender.evidence import Evidence
 from recommender.units import Batch, Example, Labels, Space
 
 # The latest examples, on which the gate and the error estimator judge.
 _MOST_JUDGED = 2_000
-# A snapshot holds a held-out probability for each label of each unit that the base has learnt.
+# A snapshot holds a held-out probability for each label of each unit that the head has learnt.
 _MOST_HELD_OUT = 12_000_000
 _AT_ONCE = 512
 
 
 def fit_model(
-    settings: Settings,
-    base: Base,
+    method: Method,
     space: Space,
     labels: Labels,
     *,
@@ -37,24 +35,32 @@ def fit_model(
     position: int = 0,
 ) -> Model:
     """`examples` holds one decision per unit, oldest first. `remembered` is the part of them to put in the memory."""
-    capacity = min(base.capacity, _MOST_HELD_OUT // len(labels)) if isinstance(base, LearningBase) else _MOST_JUDGED
-    latest = examples[-capacity:]
+    settings, latest = method.settings, examples[-min(method.head.capacity, _MOST_HELD_OUT // len(labels)) :]
     units = [example.unit for example in latest]
     batch = Batch(units, space.vectors(units))
     answers = answers_of([example.labels for example in latest], labels.values)
 
-    parts: dict[str, Arrays] = {"repeats": {"agreement": np.array([repeat_agreement])}}
-    trained: tuple[str, ...] = ()
-    if isinstance(base, LearningBase):
-        fitted = base.fit(batch, answers, labels, space.layout)
-        parts |= {"base": fitted.state, "held_out": {"probabilities": fitted.held_out}}
-        trained = tuple(unit.key for unit in units)
+    header = Header(
+        method_of(settings),
+        space.name,
+        labels.values,
+        labels.several,
+        position,
+        len(examples),
+        tuple(unit.key for unit in units),
+    )
+    parts: dict[str, Arrays] = {"repeats": {"agreement": np.array([repeat_agreement])}, "held_out": {}}
+    if not (method.wrapped and settings.printed):
+        fitted = method.head.fit(batch, answers, labels, space.layout)
+        parts["head"], parts["held_out"]["head"] = fitted.state, fitted.held_out
+    if wrapped := method.wrapped:
+        learnt, parts["held_out"]["wrapped"] = fit_correspondence(wrapped, wrapped.opinions(units), answers, labels)
+        parts["wrapped"], header = {"counts": learnt.counts}, replace(header, vocabulary=learnt.vocabulary)
     known = np.concatenate([labels.vectors, batch.vectors[-_MOST_JUDGED:]])
     centre = known.sum(0, dtype=np.float32) / max(len(known), 1)
     parts["metric"] = fit_metric(batch.vectors, answers, centre, space.layout, printed=settings.printed)
 
-    header = Header(method_of(settings), space.name, labels.values, labels.several, position, len(examples), trained)
-    model = Model(settings, base, space, labels, Snapshot(header, parts))
+    model = Model(method, space, labels, Snapshot(header, parts))
     for start in range(0, len(remembered), _AT_ONCE):
         some = remembered[start : start + _AT_ONCE]
         model.remember(some, space.vectors([example.unit for example in some]))

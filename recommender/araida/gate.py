@@ -16,6 +16,7 @@ from recommender.networks import Weights, descend, forward, new_network, seeded,
 _MOST_MIXED_LABELS = 200
 # Remoteness is the squared distance to the nearest neighbour, as a share of that to the farthest.
 _USUAL_COPY_REMOTENESS, _COPY_STEEPNESS = 0.35, 12.0
+_ALONE = 0.3
 
 
 @dataclass(frozen=True)
@@ -36,11 +37,8 @@ class Gate(Protocol):
     def weigh(self, weights: Arrays, evidence: Evidence) -> Verdict: ...
 
 
-@dataclass(frozen=True)
 class PrintedGate:
     """Equation 1: λ·f + (1 − λ)·g, where λ learns by squared error whether the base is right."""
-
-    base_gives_probabilities: bool
 
     def fit(self, evidence: Evidence, answers: Ints) -> Arrays:
         inputs = tensor(signed_distances(evidence))
@@ -62,8 +60,7 @@ class PrintedGate:
 
     def weigh(self, weights: Arrays, evidence: Evidence) -> Verdict:
         trust = forward(tensors(weights), tensor(signed_distances(evidence))).sigmoid().numpy()
-        if not self.base_gives_probabilities:
-            trust = (trust >= 0.5).astype(np.float32)
+        trust = np.where(evidence.graded[:, None], trust, trust >= 0.5) * evidence.answered[:, None]
         return Verdict(trust * evidence.base + (1 - trust) * evidence.memory, trust[:, 0])
 
 
@@ -80,17 +77,16 @@ class PooledGate:
     Beside λ it learns how much the labels' names say, and which labels speak for which: a score for "very positive"
     is also evidence for "positive". It also learns how close a neighbour must be for its label to be copied whatever
     the scores say, so that one correction carries over to a rewording, and how much the decisions on the same word in
-    other contexts say.
+    other contexts say. Beside a wrapped base, the head's scores count on the memory's side.
     """
 
-    base_gives_probabilities: bool
     several: bool = False
 
     def fit(self, evidence: Evidence, answers: Ints) -> Arrays:
         inputs = self._inputs(evidence)
         _, label_count, name_count = evidence.names.shape
         start = new_network(inputs["context"].shape[1], 8, 1) | {
-            "scales": np.log([1.0, 8.0]),
+            "scales": np.log([1.5, 5.0, 0.7] if evidence.helper.shape[1] else [1.0, 8.0]),
             "level": np.array([-2.0 * self.several]),
             "alike": np.ones(1),
             "names": np.full(name_count, 3.0),
@@ -137,7 +133,8 @@ class PooledGate:
         return Verdict(probabilities.numpy(), trust[:, 0].numpy())
 
     def _inputs(self, evidence: Evidence) -> Weights:
-        base = to_scores(evidence.base, several=self.several, floor=1e-6 if self.base_gives_probabilities else 0.02)
+        base = to_scores(evidence.base, several=self.several)
+        helper = {"helper": to_scores(evidence.helper, several=self.several)} if evidence.helper.shape[1] else {}
         memory = evidence.memory if self.several else evidence.memory - evidence.memory.mean(1, keepdims=True)
         likeness = evidence.alike * np.square(evidence.cosines)
         context = np.column_stack(
@@ -153,6 +150,8 @@ class PooledGate:
             {
                 "context": context,
                 "base": base,
+                "answered": evidence.answered[:, None].astype(np.float32),
+                **helper,
                 "memory": memory,
                 "alike": tally(likeness / (likeness.sum(1, keepdims=True) + 0.3), evidence.answers, base.shape[1]),
                 "names": evidence.names,
@@ -162,9 +161,11 @@ class PooledGate:
         )
 
     def _pool(self, weights: Weights, inputs: Weights) -> tuple[Tensor, Tensor]:
-        trust = forward(weights, inputs["context"]).sigmoid()
-        base_scale, memory_scale = weights["scales"].exp()
-        scores = trust * base_scale * inputs["base"] + (1 - trust) * memory_scale * inputs["memory"]
+        trust = forward(weights, inputs["context"]).sigmoid() * inputs["answered"]
+        scales = weights["scales"].exp()
+        own = scales[1] * inputs["memory"] + (scales[2] * inputs["helper"] if "helper" in inputs else 0)
+        # Without the base, the rest carries the weight that it has beside one, and not twice that.
+        scores = trust * scales[0] * inputs["base"] + (1 - trust - _ALONE * (1 - inputs["answered"])) * own
         scores = scores + inputs["names"] @ weights["names"] + weights["alike"] * inputs["alike"]
         if "mixing" in weights:
             scores = scores + scores @ weights["mixing"]

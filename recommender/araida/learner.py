@@ -4,19 +4,22 @@ import math
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import repeat
+from typing import TypeVar
 
 from recommender import limits
 from recommender.araida import suggesting
 from recommender.araida.decisions import Decisions, age
 from recommender.araida.fitting import fit_model
-from recommender.araida.model import Model
+from recommender.araida.model import Method, Model, Prediction
 from recommender.araida.snapshot import Snapshot, method_of
 from recommender.arrays import Bools, Floats
-from recommender.bases import Base, LearningBase
-from recommender.config import Settings
 from recommender.documents import Label, Span
-from recommender.units import Batch, Example, Labels, Space, Spaces, Suggestion, Unit, portions
+from recommender.units import NOTHING, Batch, Example, Labels, Space, Spaces, Suggestion, Unit, portions
+
+T = TypeVar("T")
+Repeats = Sequence[Sequence[Example]]
 
 _SAMPLE = 200
 # The memory has every new label at once. Refitting for less than this share of new ones would change next to nothing.
@@ -31,10 +34,10 @@ class Learner:
     `labels` are offered from the start. Any others that people use are offered too.
     """
 
-    def __init__(self, settings: Settings, base: Base, spaces: Spaces, labels: Sequence[Label] = ()) -> None:
-        self._settings, self._base, self._spaces, self._listed = settings, base, spaces, labels
+    def __init__(self, method: Method, spaces: Spaces, labels: Sequence[Label] = ()) -> None:
+        self._method, self._settings, self._spaces, self._listed = method, method.settings, spaces, labels
         self._lock = threading.RLock()
-        self._reach = max(settings.memory_size, base.capacity if isinstance(base, LearningBase) else 0)
+        self._reach = max(method.settings.memory_size, method.head.capacity)
         self._decisions = Decisions()
         self._position = 0
         self._model: Model | None = None
@@ -98,13 +101,17 @@ class Learner:
             self._position = position
             return changed
 
+    def outdate(self) -> None:
+        """Call for a fit although no decision has changed."""
+        self._outdated = True
+
     def restore(self, snapshot: Snapshot) -> None:
         """Serve an earlier fit plus the decisions learnt since. A snapshot made by other settings is ignored."""
         header = snapshot.header
         space = self._spaces.named(header.space) if header.method == method_of(self._settings) else None
         with self._lock:
             if space and (labels := self._labels()):
-                self._model = Model(self._settings, self._base, space, _encode(labels, space, header.several), snapshot)
+                self._model = Model(self._method, space, _encode(labels, space, header.several), snapshot)
                 later = [e.unit.key for e in self._decisions.in_force() if e.order[1] > header.position]
                 self._waiting = dict.fromkeys([*header.remembered, *later])
                 self._changed, self._outdated = set(), self._position > header.position
@@ -146,8 +153,7 @@ class Learner:
         try:
             space, examples = self._spaces.suited_to(sample), sorted(_among(in_force, labels), key=age)
             model = fit_model(
-                self._settings,
-                self._base,
+                self._method,
                 space,
                 _encode(labels, space, several),
                 examples=examples,
@@ -174,30 +180,39 @@ class Learner:
             return model.space if model else None
 
     def suggest(
-        self, units: Sequence[Unit], documents: Sequence[str] | None = None, *, impartial: bool = False
+        self,
+        units: Sequence[Unit],
+        documents: Sequence[str] | None = None,
+        *,
+        impartial: bool = False,
+        wary: bool = False,
     ) -> list[Suggestion]:
         """One suggestion per unit, or none if nothing is known to suggest from. Call `absorb` first.
 
         `documents` names each unit's document: a decision on that very place stays hidden. `impartial` also hides what
-        the gate has learnt of any label.
+        the gate has learnt of any label. `wary` leaves the units of an unfamiliar form to a wrapped base.
         """
-        suggestions: list[Suggestion] = []
-        for some in portions(units, most=256):
-            if (space := self.space_for(units)) is None:
-                return []
-            vectors = space.vectors(some)
-            hidden = documents[len(suggestions) :] if documents else [None] * len(some)
-            with self._lock:
-                if (model := self._current_model(units)) is None:
-                    return []
-                offered = set(model.labels.values)
-                repeats = [
-                    [e for e in self._decided(unit.key, document, unit.span) if offered.issuperset(e.labels)]
-                    for unit, document in zip(some, hidden, strict=False)
-                ]
-                batch = Batch(some, vectors if model.space.name == space.name else model.space.vectors(some))
-                suggestions += suggesting.suggest(model, batch, repeats, impartial=impartial)
-        return suggestions
+
+        def suggest(model: Model, batch: Batch, prediction: Prediction, repeats: Repeats) -> list[Suggestion]:
+            leans = wary and self._method.wrapped
+            return suggesting.suggest(
+                model, batch, suggesting.lean_on_base(prediction) if leans else prediction, repeats
+            )
+
+        return [one for some in self._predict(units, documents, impartial, suggest) for one in some]
+
+    def blends(self, units: Sequence[Unit], weights: Sequence[float]) -> list[list[Suggestion]]:
+        """For each constant λ, what it would suggest. The base alone, at 1, knows of no repeat."""
+
+        def suggest(model: Model, batch: Batch, prediction: Prediction, repeats: Repeats) -> list[list[Suggestion]]:
+            blends = (suggesting.blend(prediction, weight, several=model.labels.several) for weight in weights)
+            return [
+                suggesting.suggest(model, batch, blend, repeats if weight < 1 else [[]] * len(batch))
+                for weight, blend in zip(weights, blends, strict=True)
+            ]
+
+        parts = list(self._predict(units, None, False, suggest))
+        return [[one for part in parts for one in part[number]] for number in range(len(weights))]
 
     def flags(self, errors: Floats, *, share: float | None = None, usual: Floats | None = None) -> Bools:
         """Which errors go to an expert. `share` replaces `expert_share`, and `usual` the fit's errors on its units."""
@@ -220,6 +235,58 @@ class Learner:
         with self._lock:
             return self._decisions.sample(_SAMPLE)
 
+    def nearest(self, units: Sequence[Unit]) -> list[Unit]:
+        """The decided units nearest to any of these, nearest first. Unmarked ones come after all others."""
+
+        def neighbours(
+            model: Model, batch: Batch, prediction: Prediction, _: Repeats
+        ) -> list[tuple[bool, float, Unit]]:
+            pairs = zip(prediction.evidence.rows.flat, prediction.evidence.distances.flat, strict=True)
+            found = ((self.decision_on(model.memory.keys[row]), far) for row, far in pairs if far < math.inf)
+            return [(example.labels == (NOTHING,), float(far), example.unit) for example, far in found if example]
+
+        found = [one for some in self._predict(units, None, False, neighbours) for one in some]
+        return [unit for _, _, unit in sorted(found, key=lambda one: one[:2])]
+
+    def in_force(self) -> list[Example]:
+        """The latest decision on each unit, oldest first."""
+        with self._lock:
+            examples = list(self._decisions.in_force())
+        return sorted(examples, key=age)
+
+    def decision_on(self, key: str) -> Example | None:
+        with self._lock:
+            return next(reversed(self._decisions.on(key)), None)
+
+    def labels(self) -> Sequence[Label]:
+        with self._lock:
+            return self._labels()
+
+    def _predict(
+        self,
+        units: Sequence[Unit],
+        documents: Sequence[str] | None,
+        impartial: bool,
+        use: Callable[[Model, Batch, Prediction, Repeats], T],
+    ) -> Iterator[T]:
+        """`use` runs under the lock, on one portion at a time."""
+        hidden = iter(documents) if documents else repeat(None)
+        for some in portions(units, most=256):
+            if (space := self.space_for(units)) is None:
+                return
+            vectors = space.vectors(some)
+            with self._lock:
+                if (model := self._current_model(units)) is None:
+                    return
+                offered = set(model.labels.values)
+                repeats = [
+                    [e for e in self._decided(unit.key, next(hidden), unit.span) if offered.issuperset(e.labels)]
+                    for unit in some
+                ]
+                batch = Batch(some, vectors if model.space.name == space.name else model.space.vectors(some))
+                result = use(model, batch, model.predict(batch, impartial=impartial), repeats)
+            yield result
+
     def _decided(self, key: str, document: str | None, span: Span | None) -> list[Example]:
         """The decisions on a unit, other than at one place in one document."""
         return [e for e in self._decisions.on(key) if (e.document, e.unit.span) != (document, span)]
@@ -236,14 +303,14 @@ class Learner:
         space = old.space if old else None
         if space is None or not self._decisions:
             space = self._spaces.suited_to(self.sample() or asked[:_SAMPLE])
-        if not self._decisions and not space.layout.meaning and isinstance(self._base, LearningBase):
+        if not self._decisions and not space.layout.meaning and not self._method.wrapped:
             return None
         if old and old.space.name == space.name and not self._is_spoilt(old):
             if old.labels.values != _values(labels):
                 old.relabel(_encode(labels, space, old.labels.several))
             return old
         agreement, encoded = self._decisions.repeat_agreement(), _encode(labels, space, self._decisions.several)
-        self._model = fit_model(self._settings, self._base, space, encoded, repeat_agreement=agreement)
+        self._model = fit_model(self._method, space, encoded, repeat_agreement=agreement)
         self._waiting = dict.fromkeys(old.remembered() if old else ()) | self._waiting
         return self._model
 

@@ -1,4 +1,4 @@
-"""A fitted base, metric, gate and error estimator, with a memory that keeps taking labels."""
+"""A fitted head, metric, gate and error estimator, with a memory that keeps taking labels."""
 
 import math
 from collections.abc import Sequence
@@ -6,12 +6,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from recommender.araida.correspondence import Correspondence
 from recommender.araida.gate import Gate, PooledGate, PrintedGate
 from recommender.araida.memory import Memory
 from recommender.araida.metric import project
 from recommender.araida.snapshot import Snapshot
 from recommender.araida.votes import kernel_vote, printed_vote
 from recommender.arrays import (
+    Bools,
     Floats,
     Ints,
     aligned_probabilities,
@@ -22,15 +24,24 @@ from recommender.arrays import (
     to_scores,
     unit_length,
 )
-from recommender.bases import Base, LearningBase
 from recommender.config import Settings
 from recommender.evidence import Evidence
+from recommender.heads import Head
 from recommender.triage import CalibratedEat, Eat, PrintedEat
-from recommender.units import Batch, Example, Labels, Space, Unit
+from recommender.units import Batch, Example, Labels, Space, Unit, Wrapped
 
 # Each query gathers all its neighbours' vectors; this many at a time stay in the processor's cache.
 _QUERIES_AT_ONCE = 16
 _NAME_PREFIX = "name:"
+
+
+@dataclass(frozen=True)
+class Method:
+    """What a learner is made of. Without a `wrapped` base, the head is the base."""
+
+    settings: Settings
+    head: Head
+    wrapped: Wrapped | None = None
 
 
 @dataclass(frozen=True)
@@ -46,17 +57,17 @@ class Prediction:
 class Model:
     """Serves a snapshot for today's labels, which may differ from those it was fitted on. The memory starts empty."""
 
-    def __init__(self, settings: Settings, base: Base, space: Space, labels: Labels, snapshot: Snapshot) -> None:
+    def __init__(self, method: Method, space: Space, labels: Labels, snapshot: Snapshot) -> None:
         self.space, self.labels, self.snapshot = space, labels, snapshot
-        self.gate: Gate = PooledGate(base.gives_probabilities, labels.several)
-        if settings.printed:
-            self.gate = PrintedGate(base.gives_probabilities)
+        settings, header = method.settings, snapshot.header
+        self.gate: Gate = PrintedGate() if settings.printed else PooledGate(labels.several)
         width = space.layout.sketch or space.layout.width
         self.memory = Memory(width, size=settings.memory_size, eviction=settings.eviction)
         self._settings, self._metric = settings, snapshot.parts["metric"]
-        self._base = base
-        if isinstance(base, LearningBase):
-            self._base = base.with_state(snapshot.parts.get("base", {}), snapshot.header.labels, space.layout)
+        self._head, self._correspondence = method.head, None
+        if method.wrapped:
+            counts = snapshot.parts["wrapped"]["counts"]
+            self._correspondence = Correspondence(method.wrapped, header.vocabulary, header.labels, counts)
         self._trained_rows = {key: row for row, key in enumerate(snapshot.header.trained)}
         self._names: list[tuple[slice, Floats]] = []
         self.relabel(labels)
@@ -116,9 +127,14 @@ class Model:
         names = np.zeros((len(batch), len(self.labels), len(self._names)), np.float32)
         for column, (block, vectors) in enumerate(self._names):
             names[..., column] = unit_length(points[:, block]) @ vectors.T
+        base, answered, graded = self._ask_base(batch, held_out=held_out)
+        is_helped = self._correspondence and not self._settings.printed
         return Evidence(
             points=points,
-            base=self._ask_base(batch, held_out=held_out),
+            base=base,
+            answered=answered,
+            graded=graded,
+            helper=self._ask_head(batch, held_out=held_out) if is_helped else base[:, :0],
             memory=votes,
             names=names,
             rows=found.rows,
@@ -132,26 +148,44 @@ class Model:
 
     def _store(self, batch: Batch, answers: Ints, orders: Sequence[tuple[int, int]]) -> None:
         # The paper asks the current base about each neighbour, even one that it was trained on.
-        opinions = self._ask_base(batch, held_out=not self._settings.printed)
+        opinions, answered, _ = self._ask_base(batch, held_out=not self._settings.printed)
         self.memory.add(
             batch.units,
             project(self._metric, batch.vectors, self.space.layout),
             answers,
             orders=orders,
-            base_right=includes(answers, opinions.argmax(1)),
+            base_right=includes(answers, opinions.argmax(1)) & answered,
             base_entropy=entropy(opinions),
         )
 
-    def _ask_base(self, batch: Batch, *, held_out: bool) -> Floats:
-        opinions = self._base.predict(batch, self.labels).astype(np.float32)
+    def _ask_base(self, batch: Batch, *, held_out: bool) -> tuple[Floats, Bools, Bools]:
+        """The base's probabilities, whether it answered, and whether it gave scores."""
+        if self._correspondence is None:
+            return self._ask_head(batch, held_out=held_out), np.ones(len(batch), bool), np.ones(len(batch), bool)
+        opinions = self._correspondence.wrapped.opinions(batch.units)
+        translated = self._correspondence.translate(opinions, self.labels)
+        answered = np.array([one is not None for one in opinions], bool)
+        graded = np.array([one is not None and one.graded for one in opinions], bool)
+        return self._hold_out("wrapped", batch, translated) if held_out else translated, answered, graded
+
+    def _ask_head(self, batch: Batch, *, held_out: bool) -> Floats:
+        if not (state := self.snapshot.parts.get("head")):
+            return np.full((len(batch), len(self.labels)), 1 / len(self.labels), np.float32)
+        probabilities = self._for_todays_labels(self._head.scores(state, batch.vectors, self.space.layout))
+        return self._hold_out("head", batch, probabilities) if held_out else probabilities
+
+    def _hold_out(self, part: str, batch: Batch, probabilities: Floats) -> Floats:
+        """Replace the rows of the units that the fit learnt."""
         rows = np.array([self._trained_rows.get(unit.key, -1) for unit in batch.units])
-        if held_out and (trained := rows >= 0).any():
-            fitted, several = self.snapshot.header.labels, self.labels.several
-            scores = to_scores(
-                self.snapshot.parts["held_out"]["probabilities"][rows[trained]], several=several, floor=1e-12
-            )
-            opinions[trained] = aligned_probabilities(scores, fitted, self.labels.values, several=several)
-        return opinions
+        if (trained := rows >= 0).any():
+            held_out = self.snapshot.parts["held_out"][part][rows[trained]]
+            scores = to_scores(held_out, several=self.labels.several, floor=1e-12)
+            probabilities[trained] = self._for_todays_labels(scores)
+        return probabilities
+
+    def _for_todays_labels(self, scores: Floats) -> Floats:
+        fitted, today = self.snapshot.header.labels, self.labels
+        return aligned_probabilities(scores, fitted, today.values, several=today.several).astype(np.float32)
 
 
 def is_name(key: str) -> bool:

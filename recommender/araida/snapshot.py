@@ -10,20 +10,21 @@ from recommender.arrays import Arrays
 from recommender.config import Settings
 
 # Raise this when a part changes its arrays or their meaning. Older snapshots are then refitted.
-_REVISION = 2
+_REVISION = 3
 
 
 def method_of(settings: Settings) -> str:
     """Everything that a snapshot depends on besides its data."""
-    return f"{_REVISION} {settings.model_dump_json(exclude={'expert_share'})}"
+    own = settings.model_dump_json(include={"preset", "encoder", "neighbours", "memory_size", "eviction"})
+    return f"{_REVISION} {own} {settings.base and (settings.base.fingerprint, sorted(settings.base.labels.items()))}"
 
 
 @dataclass(frozen=True)
 class Header:
     """`position` is the last log position that the fit saw.
 
-    `trained` lists the keys of the units that the base learnt, and `remembered` those in the memory. `decisions`
-    counts all that the fit saw.
+    `trained` lists the keys of the units that the head learnt, and `remembered` those in the memory. `decisions`
+    counts all that the fit saw. `vocabulary` lists the labels that a wrapped base used.
     """
 
     method: str
@@ -34,6 +35,7 @@ class Header:
     decisions: int
     trained: tuple[str, ...]
     remembered: tuple[str, ...] = ()
+    vocabulary: tuple[str, ...] = ()
 
 
 _HEADER = TypeAdapter(Header)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recommender.araida.model import Model, is_name
+from recommender.araida.model import Model, Prediction, is_name
 from recommender.arrays import Bools, Floats, indices_of
 from recommender.evidence import choose
 from recommender.units import Batch, Example, Suggestion
@@ -15,9 +15,11 @@ _CITED, _CITED_LABELS = 2, 3
 _FEWEST_USUAL = 20
 
 
-def suggest(model: Model, batch: Batch, repeats: Sequence[Sequence[Example]], *, impartial: bool) -> list[Suggestion]:
+def suggest(
+    model: Model, batch: Batch, prediction: Prediction, repeats: Sequence[Sequence[Example]]
+) -> list[Suggestion]:
     """`repeats` holds, for each unit, the earlier decisions on that very unit, oldest first."""
-    prediction, values = model.predict(batch, impartial=impartial), model.labels.values
+    values = model.labels.values
     evidence, agreement = prediction.evidence, float(model.snapshot.parts["repeats"]["agreement"][0])
     probabilities, errors = prediction.probabilities, prediction.errors
     counts = choose(probabilities, model.cutoff).sum(1)
@@ -51,9 +53,30 @@ def suggest(model: Model, batch: Batch, repeats: Sequence[Sequence[Example]], *,
                 base_labels=tuple(values[answer] for answer in base_choices[row].nonzero()[0]),
                 base_weight=float(prediction.base_weights[row]),
                 familiar=bool(earlier or evidence.alike[row].any()),
+                unanswered=not evidence.answered[row],
             )
         )
     return suggestions
+
+
+def blend(prediction: Prediction, weight: float, *, several: bool) -> Prediction:
+    """With a constant λ in place of the gate: 1 is the base alone, and 0 the memory alone."""
+    evidence, votes = prediction.evidence, np.clip(prediction.evidence.memory, 1e-4, 1)
+    memory = votes if several else votes / votes.sum(1, keepdims=True)
+    probabilities = weight * evidence.base + (1 - weight) * memory
+    return Prediction(evidence, probabilities, np.full(len(votes), weight), 1 - probabilities.max(1))
+
+
+def lean_on_base(prediction: Prediction) -> Prediction:
+    """The base alone decides the units that no decision on the same form bears on."""
+    evidence = prediction.evidence
+    alone = evidence.answered & ~evidence.alike.any(1)
+    return Prediction(
+        evidence,
+        np.where(alone[:, None], evidence.base, prediction.probabilities),
+        np.where(alone, 1, prediction.base_weights),
+        np.where(alone, 1 - evidence.base.max(1), prediction.errors),
+    )
 
 
 def flags(model: Model, errors: Floats, usual: Floats | None, share: float) -> Bools:

@@ -1,7 +1,6 @@
-"""Base recommenders: the models that the memory corrects."""
+"""Bases: the models that the memory corrects. docs/bases.md lists the built-in kinds, and docs/plugins.md adds one."""
 
-from recommender.bases.committee import Committee
-from recommender.bases.protocol import Base, Fitted, LearningBase
-from recommender.bases.ridge import Ridge
+from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item, LearningBase, Lesson
+from recommender.bases.settings import BaseSettings
 
-__all__ = ["Base", "Committee", "Fitted", "LearningBase", "Ridge"]
+__all__ = ["Base", "BaseSettings", "Brief", "Guess", "Guesses", "Item", "LearningBase", "Lesson"]

@@ -1,53 +1,135 @@
-"""The contract of a base: it must predict, may give probabilities, and may learn."""
+"""The contract of a base: it must predict, may give probabilities, and may learn.
 
-from dataclasses import dataclass
-from typing import Protocol, runtime_checkable
+Offsets count code points in `Item.text`, and the end is exclusive.
+"""
 
-import numpy as np
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Protocol, runtime_checkable
 
-from recommender.arrays import Arrays, Floats, Ints, Layout
-from recommender.units import Batch, Labels
+from recommender.documents import Label, Span
+from recommender.errors import BaseError, UnsupportedError, shorten
+
+Job = Literal["text", "span", "token", "region", "relation"]
+
+# Starts a label to say that a relation leads from the second span to the first.
+REVERSED = "←"
+
+
+@dataclass(frozen=True, slots=True)
+class Brief:
+    """What a base is asked to do.
+
+    | `job` | An item is | A guess has |
+    |---|---|---|
+    | `text` | One text or several | A label |
+    | `span`, `token` | A sentence or so, with its tokens | A label and a span |
+    | `region` | The same, with one of `spans` | A label |
+    | `relation` | The same, with two of `spans` | A label, and as its span the end that it leads from |
+
+    `labels` are the project's, as far as they are known, and `several` allows more than one in one place. `key` tells
+    apart the learners that share a base. `platform`, `project` and `annotator` say where the request came from.
+    """
+
+    job: Job
+    labels: tuple[Label, ...]
+    several: bool = False
+    key: str = ""
+    platform: str = ""
+    project: str = ""
+    annotator: str = ""
+
+    def require(self, *jobs: Job) -> None:
+        """Refuse any other job. The memory then works alone, and explanations say why."""
+        if self.job not in jobs:
+            raise UnsupportedError(f"serves {' and '.join(jobs)} tasks, and this is a {self.job} task")
+
+
+@dataclass(frozen=True, slots=True)
+class Guess:
+    """A label in the base's own terms. `score` is its probability, if the base has one."""
+
+    label: str
+    score: float | None = None
+    span: Span | None = None
+
+
+# A base's answer for one item. No guess means that there is nothing to mark, and None that it has no opinion.
+Guesses = Sequence[Guess] | None
+
+
+@dataclass(frozen=True, slots=True)
+class Item:
+    """`examples` holds the nearest human decisions, for a base whose settings ask for some."""
+
+    texts: tuple[str, ...]
+    spans: tuple[Span, ...] = ()
+    tokens: tuple[Span, ...] = ()
+    examples: tuple["Lesson", ...] = field(default=(), compare=False)
+
+    @property
+    def text(self) -> str:
+        return " ; ".join(self.texts)
+
+    @property
+    def marked(self) -> str:
+        """The text with its spans in brackets, so that a model of whole texts can tell them apart."""
+        text = self.text
+        for offset, mark in sorted(
+            (edge for span in self.spans for edge in zip(span, "[]", strict=True)), reverse=True
+        ):
+            text = text[:offset] + mark + text[offset:]
+        return text
+
+
+@dataclass(frozen=True, slots=True)
+class Lesson:
+    """An item with all that people marked on it, under the project's labels."""
+
+    item: Item
+    answer: tuple[Guess, ...]
+
+    @property
+    def classes(self) -> list[str]:
+        """The answer for a model of whole texts: "" for nothing, and `REVERSED` before a relation that leads back."""
+        backward = self.item.spans[1:]
+        return [REVERSED * (guess.span in backward) + guess.label for guess in self.answer] or [""]
 
 
 class Base(Protocol):
-    @property
-    def gives_probabilities(self) -> bool:
-        """False for a base that only names a label. Its rows then hold a single 1."""
-
-    def predict(self, batch: Batch, labels: Labels) -> Floats:
-        """One row per unit and one column per label. A row sums to 1, unless `labels.several`."""
-
-
-class Untrained:
-    """What a base that learns says before its first fit: all labels are equally likely."""
-
-    gives_probabilities = True
-
-    def predict(self, batch: Batch, labels: Labels) -> Floats:
-        return np.full((len(batch), len(labels)), 1 / len(labels), dtype=np.float32)
-
-
-@dataclass(frozen=True)
-class Fitted:
-    """`held_out` holds, for each training unit, what the base would predict had it not learnt that unit.
-
-    A fitted base looks perfect on its own training data, so the gate judges it by these rows.
-    """
-
-    state: Arrays
-    held_out: Floats
+    def predict(self, items: Sequence[Item], brief: Brief) -> Sequence[Guesses]:
+        """One answer per item, in order."""
 
 
 @runtime_checkable
 class LearningBase(Base, Protocol):
-    """Fitting never changes a base, so that one can serve while its successor is fitted."""
+    def learn(self, lessons: Sequence[Lesson], brief: Brief) -> Base:
+        """The base to ask for this `brief.key` from now on. It runs in the background, while `predict` may be called.
 
-    @property
-    def capacity(self) -> int:
-        """How many of the latest units it learns. This bounds the time and the memory of a fit."""
+        `lessons` holds every decision in force, oldest first, so one that is gone has been withdrawn. Other projects
+        share `self`, which must therefore stay as it is.
+        """
 
-    def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
-        """Learn from scratch. `answers` indexes `labels`, as `answers_of` makes it. The batch may be empty."""
 
-    def with_state(self, state: Arrays, labels: tuple[str, ...], layout: Layout) -> Base:
-        """The base that a fit on these labels produced. It may later be asked about other labels."""
+def checked(answers: object, items: Sequence[Item]) -> list[tuple[Guess, ...] | None]:
+    """A base's answers in plain types. Raises BaseError if they break the contract."""
+    if not isinstance(answers, list | tuple) or len(answers) != len(items):
+        raise BaseError(f"did not give one answer for each of {len(items)} items")
+    try:
+        return [
+            None if answer is None else tuple(_plain(guess, item) for guess in answer)
+            for answer, item in zip(answers, items, strict=True)
+        ]
+    except (AttributeError, TypeError, ValueError) as error:
+        raise BaseError(f"gave an answer that is no list of guesses ({shorten(str(error))})") from error
+
+
+def _plain(guess: Guess, item: Item) -> Guess:
+    score, span = None if guess.score is None else float(guess.score), None
+    if score is not None and not 0 <= score <= 1.001:
+        raise BaseError(f"gave the score {score}, which is no probability")
+    if guess.span is not None:
+        start, end = span = int(guess.span[0]), int(guess.span[1])
+        if not 0 <= start < end <= len(item.text):
+            raise BaseError(f"gave a span from {start} to {end}, which is outside the text")
+    return Guess(str(guess.label), score and min(score, 1.0), span)

@@ -52,6 +52,7 @@ def advise(
     learner = follower.learner
     if not learner.absorb(until=min(manner.deadline, time.monotonic() + _ABSORB_SECONDS)) or learner.needs_fit:
         engine.learn_later(log)
+    engine.pass_on(follower)
 
     earlier = _served_before(follower, questions) if manner.record else {}
     answers = {i: served for i, served in earlier.items() if questions[i].closed}
@@ -67,7 +68,7 @@ def advise(
         records[questions[i].document.key] = kept, risks[:: len(risks) // _USUAL + 1]
     if manner.record:
         save_served(log, target.name, records)
-    explainer = Explainer(follower.task)
+    explainer = Explainer(follower.task, follower.base.trouble if follower.base else None)
     return [
         _reply(follower, explainer, q, answers[i], manner) if i in answers else None for i, q in enumerate(questions)
     ]
@@ -113,7 +114,12 @@ def _flag(
             replace(one, flagged=True) if flag else one for one, flag in zip(outcome.findings, marked, strict=True)
         )
         flagged.append(
-            (Served(_digest(questions[i].document), tuple(findings), outcome.risk, bool(some.any())), ranked)
+            (
+                Served(
+                    _digest(questions[i].document), tuple(findings), outcome.risk, bool(some.any()), outcome.by_base
+                ),
+                ranked,
+            )
         )
     return flagged
 

@@ -29,7 +29,8 @@ _HTTP_MESSAGES = {
 
 
 def _health(engine: Engine, endpoint: Endpoint, body: bytes, **_: str) -> dict[str, Any]:
-    return {"status": "UP", "learning": engine.is_learning(endpoint)}
+    guard = engine.learners.guards.get(endpoint.recommender)
+    return {"status": "UP", "learning": engine.is_learning(endpoint)} | ({"base": guard.status} if guard else {})
 
 
 _EXPERT: dict[str, Handler] = {"POST /train": inception.expert_train, "POST /predict": inception.expert_predict}

@@ -49,12 +49,12 @@ class Background:
         with self._changed:
             return [*self._jobs, *([] if self._running is None else [self._running])]
 
-    def stop(self) -> None:
+    def stop(self, patience: float | None = None) -> None:
         """Waits for the current step, because torch aborts a process that ends under it."""
         with self._changed:
             self._stopped = True
             self._changed.notify()
-        self._thread.join()
+        self._thread.join(patience)
 
     def _work(self) -> None:
         while taken := self._take():

@@ -8,7 +8,7 @@ from recommender.config import Settings
 from recommender.documents import Target
 from recommender.encoders.loading import Encoders
 from recommender.service.background import Background
-from recommender.service.learners import Learners
+from recommender.service.learners import Follower, Learners
 from recommender.store.database import Database
 from recommender.store.directory import unfitted_logs
 from recommender.store.log import Endpoint, Log
@@ -23,6 +23,10 @@ class Engine:
         self.database, self.recommenders = database, recommenders
         self.learners = Learners(recommenders, encoders)
         self._background = Background()
+        # A base may take minutes to learn, which must not hold up our own fits, nor another base.
+        self._teachers = {name: Background() for name in self.learners.guards}
+        for guard in self.learners.guards.values():
+            guard.load_soon()
         for log in unfitted_logs(database):
             if log.endpoint.recommender in recommenders:
                 self.learn_later(log)
@@ -48,17 +52,52 @@ class Engine:
         self._background.submit(("encode", space.name, first[-1].key), step)
 
     def is_learning(self, endpoint: Endpoint) -> bool:
-        return any(isinstance(key, Log) and key.endpoint == endpoint for key in self._background.busy_with())
+        # Each of the two hands work to the other before its own ends, so one of these looks finds it.
+        teacher = self._teachers.get(endpoint.recommender)
+        queues = [self._background, teacher, self._background] if teacher else [self._background]
+        return any(isinstance(key, Log) and key.endpoint == endpoint for one in queues for key in one.busy_with())
+
+    def learn_now(self, log: Log) -> None:
+        """What `learn_later` does, on the caller's thread."""
+        self._teach(log)
+        while not self._learn(log):
+            pass
+
+    def pass_on(self, follower: Follower) -> None:
+        """Have a wrapped base follow the decisions that it lacks."""
+        if follower.base and follower.passed_on != follower.position:
+            log = follower.log
+            self._teachers[log.endpoint.recommender].submit(log, lambda: self._teach_and_refit(log))
 
     def close(self) -> None:
+        for guard in self.learners.guards.values():
+            guard.close()
+        for teacher in self._teachers.values():
+            teacher.stop(patience=5)
         self._background.stop()
         self.database.close()
+
+    def _teach_and_refit(self, log: Log) -> bool:
+        if self._teach(log):
+            self.learn_later(log)
+        return True
+
+    def _teach(self, log: Log) -> bool:
+        """True if a wrapped base has said something that calls for a fit."""
+        has_news = False
+        for follower in (self.learners.get(log, target) for target in targets_of(log)):
+            if follower.base and follower.passed_on != (position := follower.position):
+                if follower.base.follow():
+                    follower.learner.outdate()
+                    has_news = True
+                follower.passed_on = position
+        return has_news
 
     def _learn(self, log: Log) -> bool:
         for target in targets_of(log):
             follower = self.learners.get(log, target)
+            self.pass_on(follower)
             if not follower.learner.absorb(until=time.monotonic() + _TURN_SECONDS, newest_first=False):
                 return False
-            if follower.learner.needs_fit:
-                follower.fit()
+            follower.fit()
         return True

@@ -1,9 +1,11 @@
 """Runs a learner over the passages of some documents, for as long as a deadline allows."""
 
+import math
 import time
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from recommender.documents import Document, Mark
 from recommender.service.engine import Engine
@@ -48,14 +50,23 @@ def find(engine: Engine, follower: Follower, questions: Sequence[Question], dead
         outcomes.append(ready)
         jobs.extend(_Job(number, index, passages[index], is_long) for index in work)
 
-    remaining = portions(unit for job in tuple(jobs) for unit in job.passage.units())
+    wanted: Iterable[Unit] = (unit for job in tuple(jobs) for unit in job.passage.units())
+    wait_for_base = None
+    if follower.base:
+        wanted = list(wanted)
+        wait_for_base = follower.base.ask(wanted, patient=deadline == math.inf)
+    remaining = portions(wanted)
     for count, units in enumerate(remaining):
         if count and time.monotonic() > deadline:
             _encode_later(engine, follower, units, remaining)
             break
         taken = list(_take(jobs, len(units)))
         documents = [questions[job.question].document.key for job, _ in taken for _ in job.passage.forms]
-        if not (suggestions := learner.suggest(units, documents, impartial=questions[0].closed)):
+        if wait_for_base and (space := learner.space_for(units)):
+            # The base works meanwhile.
+            space.vectors(units)
+            wait_for_base(units, deadline)
+        if not (suggestions := learner.suggest(units, documents, impartial=questions[0].closed, wary=task.is_wary)):
             break
         for job, rows in taken:
             outcome = task.find(job.passage, units[rows], suggestions[rows], learner.several)
@@ -64,6 +75,21 @@ def find(engine: Engine, follower: Follower, questions: Sequence[Question], dead
                 forms = (u.form for u, one in zip(units[rows], suggestions[rows], strict=True) if one.label != NOTHING)
                 follower.outcomes.keep(documents[rows.start], job.passage, outcome, state, forms)
     return [_whole(ready, question, follower) for ready, question in zip(outcomes, questions, strict=True)]
+
+
+def find_blends(follower: Follower, questions: Sequence[Question], weights: Sequence[float]) -> list[list[Outcome]]:
+    """For each constant λ in place of the gate, each document's outcome. A wrapped base must have been asked."""
+    learner, task = follower.learner, follower.task
+    passages = [task.passages(question.document, question.marks, learner.sample) for question in questions]
+    units = [[passage.units() for passage in some] for some in passages]
+    outcomes: list[list[Outcome]] = []
+    for suggestions in map(iter, learner.blends([unit for some in units for part in some for unit in part], weights)):
+        outcomes.append([])
+        for question, some, parts in zip(questions, passages, units, strict=True):
+            taken = [list(islice(suggestions, len(part))) for part in parts]
+            ready = {i: task.find(some[i], parts[i], own, learner.several) for i, own in enumerate(taken) if own}
+            outcomes[-1].append(_whole(ready, question, follower) or Outcome((), 0))
+    return outcomes
 
 
 def _cursor(question: Question, follower: Follower) -> int:
@@ -88,5 +114,6 @@ def _encode_later(engine: Engine, follower: Follower, units: list[Unit], rest: I
 
 def _whole(ready: dict[int, Outcome], question: Question, follower: Follower) -> Outcome | None:
     findings = (finding for index in sorted(ready) for finding in ready[index].findings)
+    risk, by_base = sum(one.risk for one in ready.values()), tuple(a for one in ready.values() for a in one.by_base)
     text = question.document.texts.get(follower.target.fields[0], "")
-    return Outcome(tuple(join_continued(findings, text)), sum(one.risk for one in ready.values())) if ready else None
+    return Outcome(tuple(join_continued(findings, text)), risk, by_base) if ready else None

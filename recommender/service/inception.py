@@ -106,7 +106,7 @@ def _flags(entry: Entry, flag: Feature, metadata: messages.Metadata, advice: Seq
         if HOST not in flag.ends:
             span, to = _anchored(hull(span, to), entry.document, metadata), None
         if (span, to) not in accepted:
-            options = (Option(FLAG, round(one.error, 4), one.options[0].explanation),)
+            options = (Option(FLAG, round(one.error, 4), one.explanation),)
             yield replace(one, span=span, to=to, options=options, chosen=1)
 
 

@@ -6,7 +6,7 @@ import re
 import secrets
 from pathlib import Path
 
-from recommender.errors import ConfigError
+from recommender.errors import ConfigError, redact
 
 _VALID = re.compile(r"[A-Za-z0-9_~-][A-Za-z0-9_.~-]{0,255}")
 
@@ -31,4 +31,4 @@ class RedactingFormatter(logging.Formatter):
     """Hides the token in paths, which gunicorn logs with its own errors."""
 
     def format(self, record: logging.LogRecord) -> str:
-        return re.sub(r"/t/[^/\s]+", "/t/…", super().format(record))
+        return redact(super().format(record))

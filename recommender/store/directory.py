@@ -27,5 +27,4 @@ def unfitted_logs(database: Database) -> list[Log]:
     seen = exists().where(snapshots.c.log_id == entries.c.log_id, snapshots.c.position >= entries.c.position)
     query = select(logs).where(exists().where(entries.c.log_id == logs.c.id, ~seen))
     with database.reading() as connection:
-        rows = connection.execute(query)
-        return [Log(database, row.id, Endpoint(row.workspace, row.recommender, row.platform)) for row in rows]
+        return [Log.of(database, row) for row in connection.execute(query)]

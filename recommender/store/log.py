@@ -13,7 +13,7 @@ from recommender.documents import Entry
 from recommender.store.database import Database, in_parts, upsert
 from recommender.store.schema import deleted_documents, entries, logs, served
 
-Platform = Literal["label-studio", "inception"]
+Platform = Literal["label-studio", "inception", "python"]
 
 _ENTRY = TypeAdapter(Entry)
 # The stamp of a deleted entry: no later message can outdate it.
@@ -45,20 +45,29 @@ class Log:
     database: Database
     id: int
     endpoint: Endpoint
+    project: str
+    feature: str
+    annotator: str
+    uid: str
+
+    @classmethod
+    def of(cls, database: Database, row: Row[Any]) -> "Log":
+        endpoint = Endpoint(row.workspace, row.recommender, row.platform)
+        return cls(database, row.id, endpoint, row.project, row.feature, row.annotator, row.uid)
 
     @classmethod
     def open(
         cls, database: Database, endpoint: Endpoint, project: str, feature: str = "", annotator: str = ""
     ) -> "Log":
         key = asdict(endpoint) | {"project": project, "feature": feature, "annotator": annotator}
-        query = select(logs.c.id).filter_by(**key)
+        query = select(logs).filter_by(**key)
         with database.reading() as connection:
-            found = connection.scalar(query)
+            found = connection.execute(query).first()
         if found is None:
             with database.writing() as connection:
                 upsert(connection, logs, [key | {"uid": secrets.token_hex(3), "position": 0, "fits": 0}], replace=False)
-                found = connection.execute(query).scalar_one()
-        return cls(database, found, endpoint)
+                found = connection.execute(query).one()
+        return cls.of(database, found)
 
     def version(self) -> str:
         """Changes whenever a suggestion might, and never comes back."""

@@ -84,3 +84,14 @@ served = Table(
     Column("body", LargeBinary, nullable=False),
     Index("served_by_stamp", "log_id", "target", "stamp"),
 )
+
+# `base` is the fingerprint of the base that answered.
+guesses = Table(
+    "guesses",
+    metadata,
+    _log_id(),
+    Column("target", Text, primary_key=True),
+    Column("item", Text, primary_key=True),
+    Column("base", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)

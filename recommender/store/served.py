@@ -9,6 +9,7 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from recommender.arrays import Floats
+from recommender.documents import Answer
 from recommender.store.database import in_parts, upsert
 from recommender.store.log import Log
 from recommender.store.schema import served
@@ -23,6 +24,7 @@ class Served:
     findings: tuple[Finding, ...]
     risk: float
     flagged: bool
+    by_base: tuple[Answer, ...] = ()
 
 
 _BODY = TypeAdapter(Served)

@@ -12,8 +12,10 @@ _WORDS_AROUND = 3
 
 
 class Explainer:
-    def __init__(self, task: Task) -> None:
-        self._task = task
+    """`trouble` says why a wrapped base may not have answered. It is None where no base is wrapped."""
+
+    def __init__(self, task: Task, trouble: str | None = None) -> None:
+        self._task, self._trouble = task, trouble
         self._names = {label.value: shorten(label.name) for label in task.target.labels or ()}
         self._citations: dict[Example, str] = {}
 
@@ -29,7 +31,10 @@ class Explainer:
             chosen = sorted(list(dict.fromkeys([*supporting, *range(len(precedents))]))[:_CITED])
             parts.append(f"Nearest decisions: {'; '.join(self._cite(precedents[i]) for i in chosen)}.")
         else:
-            parts.append("No human decision to cite yet; this rests on the labels' names.")
+            ground = "the labels' names" if self._trouble is None or finding.suggestion.unanswered else "the base model"
+            parts.append(f"No human decision to cite yet; this rests on {ground}.")
+        if finding.suggestion.unanswered:
+            parts.append(f"From the memory alone: the base model {self._trouble or 'gave no answer'}.")
         return " ".join(parts)
 
     def _cite(self, example: Example) -> str:

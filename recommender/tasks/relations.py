@@ -6,7 +6,7 @@ from functools import partial
 from itertools import islice, takewhile
 from operator import methodcaller
 
-from recommender.documents import Document, Entry, Label, Mark, Span, Target
+from recommender.documents import Answer, Document, Entry, Label, Mark, Span, Target
 from recommender.encoders.loading import Encoders
 from recommender.tasks.reading import Caution, Reading, hull
 from recommender.tasks.regions import by_window, key_of, mentions_of
@@ -31,6 +31,10 @@ class Relations(Task):
         directed = [way + label.value for label in super().labels for way in (FORWARD, BACKWARD)]
         return [Label(value, value) for value in (NOTHING, *directed)]
 
+    @property
+    def is_wary(self) -> bool:
+        return bool(self._caution)
+
     def plain(self, label: str) -> str | None:
         return None if label == NOTHING else label[1:]
 
@@ -54,19 +58,20 @@ class Relations(Task):
     def find(
         self, passage: Passage, units: Sequence[Unit], suggestions: Sequence[Suggestion], several: bool
     ) -> Outcome:
-        findings = []
+        findings, by_base = [], list[Answer]()
         for unit, suggestion in zip(units, suggestions, strict=True):
             ways = zip((FORWARD, BACKWARD), _ways(unit), (unit.mentions, unit.mentions[::-1]), strict=True)
             for way, (span, to), (host, partner) in ways:
+                by_base += [(span, to, label[1:]) for label in suggestion.base_labels if label.startswith(way)]
                 if (span, to) in passage.blanks:
                     plain = self._fill(suggestion, way)
-                elif suggestion.label == NOTHING or (self._caution and not suggestion.familiar):
+                elif suggestion.label == NOTHING or (self._caution and not suggestion.is_grounded):
                     continue
                 else:
                     plain = self._plain_suggestion(suggestion, methodcaller("startswith", way))
                 if plain and self._may_join(host, partner):
                     findings.append(Finding(unit.key, plain, span, to))
-        return Outcome(tuple(findings), sum(suggestion.error for suggestion in suggestions))
+        return Outcome(tuple(findings), sum(suggestion.error for suggestion in suggestions), tuple(by_base))
 
     def _fill(self, suggestion: Suggestion, way: str) -> Suggestion | None:
         """The labels' probabilities, given that a relation leads this way and has one."""

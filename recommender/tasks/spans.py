@@ -7,7 +7,7 @@ from functools import partial
 
 import numpy as np
 
-from recommender.documents import Document, Entry, Label, Mark, Target
+from recommender.documents import Answer, Document, Entry, Label, Mark, Span, Target
 from recommender.encoders.loading import Encoders
 from recommender.tasks.decoding import span_probabilities
 from recommender.tasks.reading import Caution, Reading
@@ -31,6 +31,19 @@ def tag(role: str, label: str, depth: int = 0) -> str:
     return f"{role}{depth}:{label}"
 
 
+def answers_in(tokens: Sequence[Span], tags: Sequence[Sequence[str]]) -> list[Answer]:
+    """The spans that tokens' tags spell. A span that nothing has begun begins where it is first seen."""
+    spans: list[tuple[int, int, str]] = []
+    running: dict[str, int] = {}
+    for (start, end), some in zip(tokens, tags, strict=True):
+        before, running = running, {}
+        for role, chain in ((one[0], one[1:]) for one in some if one != NOTHING):
+            number = running[chain] = before.get(chain, len(spans)) if role == INSIDE else len(spans)
+            first = spans[number][0] if number < len(spans) else start
+            spans[number : number + 1] = [(first, end, chain.partition(":")[2])]
+    return [((start, end), None, label) for start, end, label in spans]
+
+
 class Spans(Task):
     def __init__(self, target: Target) -> None:
         super().__init__(target)
@@ -44,6 +57,10 @@ class Spans(Task):
         roles = (BEGIN,) if self.target.kind == "token" else (BEGIN, INSIDE)
         tags = [tag(role, label.value) for label in super().labels for role in roles]
         return [Label(value, value) for value in (NOTHING, *tags)]
+
+    @property
+    def is_wary(self) -> bool:
+        return bool(self._caution)
 
     def plain(self, label: str) -> str | None:
         return None if label == NOTHING else label.partition(":")[2]
@@ -87,7 +104,7 @@ class Spans(Task):
                 f"{window.key}{hash(tuple(window.tokens))}",
                 window.span[0],
                 window.words,
-                partial(_units, window),
+                partial(units_of, window),
                 tuple(blanks[number]),
             )
             for number, window in enumerate(windows.windows)
@@ -97,7 +114,7 @@ class Spans(Task):
         self, passage: Passage, units: Sequence[Unit], suggestions: Sequence[Suggestion], several: bool
     ) -> Outcome:
         tokens = units[0].mentions[0].window.tokens
-        tags = [dict(one.ranked) if one.familiar or not self._caution else {NOTHING: 1.0} for one in suggestions]
+        tags = [dict(one.ranked) if one.is_grounded or not self._caution else {NOTHING: 1.0} for one in suggestions]
         candidates = self._candidates(tags, several)
         findings, unmarked = [], set(range(len(units)))
         for (start, end), scores, chosen in _select(candidates, several):
@@ -115,7 +132,8 @@ class Spans(Task):
                 merged = self._merge(suggestions[covered[0] : covered[-1] + 1], scores, 1)
                 findings.append(Finding(units[covered[0]].key, replace(merged, error=1 - merged.score), span))
         risk = sum(one.suggestion.error for one in findings) + sum(suggestions[token].error for token in unmarked)
-        return Outcome(tuple(sorted(findings, key=lambda one: one.span or ())), risk)
+        by_base = answers_in(tokens, [one.base_labels for one in suggestions])
+        return Outcome(tuple(sorted(findings, key=lambda one: one.span or ())), risk, tuple(by_base))
 
     def _tags(self, marks: Iterable[Mark], windows: Windows) -> dict[int, tuple[list[str], tuple[int, int]]]:
         """The tags of each marked token, and the order of the latest mark on it."""
@@ -182,14 +200,8 @@ class Spans(Task):
     def _merge(self, suggestions: Sequence[Suggestion], scores: dict[str, float], chosen: int) -> Suggestion:
         """One suggestion for a span. It cites the neighbours of its first token."""
         ranked = tuple(sorted(scores.items(), key=lambda item: -item[1]))
-        roles = [BEGIN, *[INSIDE] * (len(suggestions) - 1)]
-        by_base = [
-            {self.plain(label) or "" for label in one.base_labels if label.startswith(role)}
-            for role, one in zip(roles, suggestions, strict=True)
-        ]
         error = max(1 - ranked[0][1], *(one.error for one in suggestions))
-        base_labels = tuple(sorted(set.intersection(*by_base)))
-        return replace(suggestions[0], ranked=ranked, chosen=chosen, error=error, base_labels=base_labels)
+        return replace(suggestions[0], ranked=ranked, chosen=chosen, error=error, base_labels=())
 
 
 def _select(candidates: Candidates, several: bool) -> Iterator[tuple[tuple[int, int], dict[str, float], int]]:
@@ -206,7 +218,7 @@ def _select(candidates: Candidates, several: bool) -> Iterator[tuple[tuple[int, 
             yield (start, end), scores, chosen
 
 
-def _units(window: Window) -> list[Unit]:
+def units_of(window: Window) -> list[Unit]:
     return [_unit(window, token) for token in range(len(window.tokens))]
 
 

@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from recommender.documents import FLAG, Document, Entry, Label, Mark, Span, Target
+from recommender.documents import FLAG, Answer, Document, Entry, Label, Mark, Span, Target
 from recommender.encoders.loading import Encoders
 from recommender.units import NOTHING, Example, Finding, Space, Suggestion, Unit
 
@@ -34,10 +34,18 @@ class Passage:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """What is suggested for a passage. `risk` counts the corrections to expect, those of misses too."""
+    """What is suggested for a passage. `risk` counts the corrections to expect, those of misses too.
+
+    `by_base` is what the base alone would have marked.
+    """
 
     findings: tuple[Finding, ...]
     risk: float
+    by_base: tuple[Answer, ...] = ()
+
+    @property
+    def answers(self) -> set[Answer]:
+        return {answer for finding in self.findings for answer in finding.answers}
 
 
 class Task(ABC):
@@ -51,6 +59,11 @@ class Task(ABC):
     def labels(self) -> Sequence[Label]:
         """The learner's labels that are known before any annotation."""
         return self.target.labels or ()
+
+    @property
+    def is_wary(self) -> bool:
+        """Whether the learner has seen too little to judge a form that nobody has marked."""
+        return False
 
     def plain(self, label: str) -> str | None:
         """The target's label for one of the learner's. None stands for nothing marked."""
@@ -79,7 +92,13 @@ class Task(ABC):
             for unit, suggestion in zip(units, suggestions, strict=True)
             if suggestion.label != NOTHING and (plain := self._plain_suggestion(suggestion))
         ]
-        return Outcome(tuple(findings), sum(suggestion.error for suggestion in suggestions))
+        by_base = (
+            (unit.span, None, label)
+            for unit, suggestion in zip(units, suggestions, strict=True)
+            for label in suggestion.base_labels
+            if label != NOTHING
+        )
+        return Outcome(tuple(findings), sum(suggestion.error for suggestion in suggestions), tuple(by_base))
 
     def is_offered(self, label: str) -> bool:
         return self._listed is None or label in self._listed or not label
@@ -107,8 +126,7 @@ class Task(ABC):
         if not (chosen := sum(map(keep, suggestion.labels))):
             return None
         ranked = tuple((self.plain(label) or "", score) for label, score in suggestion.ranked if keep(label))
-        base_labels = tuple(self.plain(label) or "" for label in suggestion.base_labels if keep(label))
-        return replace(suggestion, ranked=ranked, chosen=chosen, base_labels=base_labels)
+        return replace(suggestion, ranked=ranked, chosen=chosen, base_labels=())
 
 
 def example_of(entry: Entry, unit: Unit, labels: Iterable[str], order: tuple[int, int]) -> Example:

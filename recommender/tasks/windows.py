@@ -7,18 +7,12 @@ from itertools import accumulate, pairwise
 import regex
 
 from recommender.documents import PARAGRAPH_BREAK, Document, Span
+from recommender.segmentation import segment
 from recommender.units import Mention, Window, digest
 
-# Unicode's word boundaries (UAX 29), which part ideographs, and a cut at all punctuation, so that "Anna" can be marked
-# in "Anna's". Any other grapheme, such as a joined emoji, is a token of its own.
-_TOKEN = regex.compile(r"(?:(?=\w)\X)+?(?:\b|(?!\w))|(?![\s\p{Cc}])\X", regex.WORD | regex.V1)
 _SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}(?:\s|(?<![.]))|.\s*\n", regex.DOTALL)
 # Without sentences from the platform, a window ends at the first likely end of one after the usual number of tokens.
 _USUAL_TOKENS, _MOST_TOKENS = 40, 128
-
-
-def segment(text: str) -> list[Span]:
-    return [match.span() for match in _TOKEN.finditer(text)]
 
 
 class Windows:

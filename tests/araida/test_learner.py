@@ -4,7 +4,8 @@ import pytest
 from recommender.araida import Snapshot
 from recommender.araida import learner as learner_module
 from recommender.documents import Label
-from recommender.units import Example
+from recommender.heads import Ridge
+from recommender.units import Example, Opinion
 from tests.support.points import LABELS, accuracy, draw, learner_of, teach
 
 PRESETS = pytest.mark.parametrize("preset", ["default", "paper"])
@@ -15,14 +16,16 @@ UNITS = [unit for unit, _ in TEST]
 class Frozen:
     """Names the true label of known units `skill` of the time, and guesses otherwise."""
 
-    gives_probabilities = False
-
-    def __init__(self, examples, skill):
+    def __init__(self, examples, skill, names="abc"):
         random = np.random.default_rng(0)
-        self.answers = {u.key: "abc".index(a) if random.random() < skill else random.integers(3) for u, a in examples}
+        guesses = {u.key: "abc".index(a) if random.random() < skill else random.integers(3) for u, a in examples}
+        self.said = {key: Opinion({names[guess]: 1.0}, graded=False) for key, guess in guesses.items()}
 
-    def predict(self, batch, labels):
-        return np.eye(3)[[self.answers.get(unit.key, 0) for unit in batch.units]]
+    def opinions(self, units):
+        return [self.said.get(unit.key) for unit in units]
+
+    def namesakes(self, label, values):
+        return [values.index(label)] if label in values else []
 
 
 def fitted(examples, **options):
@@ -55,6 +58,20 @@ def test_a_base_that_guesses_is_overruled(preset):
 def test_a_base_that_knows_better_is_trusted(preset):
     examples, test = draw(300, spread=2), draw(500, seed=1, spread=2)
     assert accuracy(fitted(examples, base=Frozen(examples + test, 0.98), preset=preset), test) > 0.95
+
+
+@PRESETS
+@pytest.mark.parametrize("names", ["xyz", "bca"], ids=["unknown", "misleading"])
+def test_what_a_bases_labels_mean_is_learnt(preset, names):
+    examples, test = draw(300, spread=2), draw(500, seed=1, spread=2)
+    assert accuracy(fitted(examples, base=Frozen(examples + test, 0.98, names), preset=preset), test) > 0.95
+
+
+def test_without_the_bases_opinion_the_rest_answers():
+    examples = draw(300)
+    learner = fitted(examples, base=Frozen(examples, 1))
+    assert all(one.unanswered and one.base_weight == 0 for one in learner.suggest(UNITS[:9]))
+    assert accuracy(learner, TEST) > accuracy(fitted(examples), TEST) - 0.03
 
 
 def test_scores_and_error_estimates_are_calibrated():
@@ -91,7 +108,7 @@ def test_eviction_bounds_the_memory_but_repeats_survive_it():
 
 def test_of_a_huge_import_the_newest_and_the_rare_are_remembered():
     examples = [(unit, "b" if i == 0 else "a") for i, (unit, _) in enumerate(draw(100))]
-    learner = learner_of(examples, memory_size=10, base=Frozen([], 0))
+    learner = learner_of(examples, memory_size=10, head=type("Small", (Ridge,), {"capacity": 10})())
     assert set(learner._model.remembered()) <= {unit.key for unit, _ in [examples[0], *examples[-10:]]}
     assert examples[0][0].key in learner._model.remembered()
 

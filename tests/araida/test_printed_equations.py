@@ -56,13 +56,15 @@ def test_the_gates_input_is_the_distance_signed_by_the_bases_success():
 
 
 def test_equation_1_mixes_base_and_memory():
-    verdict = PrintedGate(True).weigh(constant_gate(0.75), evidence_of(base=[[0.8, 0.2]], memory=[[0.4, 0.6]]))
+    verdict = PrintedGate().weigh(constant_gate(0.75), evidence_of(base=[[0.8, 0.2]], memory=[[0.4, 0.6]]))
     assert verdict.probabilities[0] == pytest.approx([0.7, 0.3])
 
 
 @pytest.mark.parametrize(("trust", "expected"), [(0.6, [1.0, 0.0]), (0.4, [0.4, 0.6])])
 def test_a_base_without_probabilities_gets_a_binary_weight(trust, expected):
-    verdict = PrintedGate(False).weigh(constant_gate(trust), evidence_of(base=[[1.0, 0.0]], memory=[[0.4, 0.6]]))
+    verdict = PrintedGate().weigh(
+        constant_gate(trust), evidence_of(graded=[False], base=[[1.0, 0.0]], memory=[[0.4, 0.6]])
+    )
     assert verdict.probabilities[0] == pytest.approx(expected)
 
 
@@ -72,6 +74,6 @@ def test_squared_error_drives_the_weight_to_the_bases_local_success_rate():
         distances=[[1.0] * 3] * 200, base_right=[[True] * 3] * 100 + [[False] * 3] * 100, base=[[1, 0]] * 200
     )
     answers = single([0] * 90 + [1] * 10 + [0] * 20 + [1] * 80)
-    gate = PrintedGate(True)
+    gate = PrintedGate()
     weights = gate.weigh(gate.fit(evidence, answers), evidence).base_weights
     assert weights[[0, -1]] == pytest.approx([0.9, 0.2], abs=0.05)

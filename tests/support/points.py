@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from recommender.araida import Learner
+from recommender.araida import Learner, Method
 from recommender.arrays import Layout
-from recommender.bases import Ridge
 from recommender.config import Settings
 from recommender.documents import Label
 from recommender.evidence import Evidence
+from recommender.heads import Ridge
 from recommender.units import Example, Unit
 
 LABELS = tuple(Label(value, value) for value in "abc")
@@ -49,8 +49,8 @@ def teach(learner, examples, *, start=1):
     return learner
 
 
-def learner_of(examples=(), *, base=None, labels=LABELS, **settings):
-    return teach(Learner(Settings.model_validate(settings), base or Ridge(), Points(), labels), examples)
+def learner_of(examples=(), *, base=None, head=None, labels=LABELS, **settings):
+    return teach(Learner(Method(Settings.model_validate(settings), head or Ridge(), base), Points(), labels), examples)
 
 
 def single(answers):
@@ -71,4 +71,5 @@ def evidence_of(**given):
     zeros = {name: np.zeros((rows, count)) for name in ("rows", "distances", "cosines", "base_entropy")}
     zeros |= {"answers": np.zeros((rows, count, 1), int), "alike": np.zeros((rows, count), bool)}
     zeros |= {name: np.zeros((rows, 2)) for name in ("points", "base", "memory")}
+    zeros |= {"answered": np.ones(rows, bool), "graded": np.ones(rows, bool), "helper": np.zeros((rows, 0))}
     return Evidence(**zeros | {"names": np.zeros((rows, 2, 1)), "base_right": np.zeros((rows, count), bool)} | given)

@@ -1,6 +1,7 @@
 """The feature of a layer that a request is about, checked against the request's type system."""
 
 import warnings
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Literal
@@ -17,6 +18,8 @@ TEXT = "text"
 # The targets of the marks that stand for the spans between which relations and links may lead.
 HOST, PARTNER = "host", "partner"
 GOVERNOR, DEPENDENT = "Governor", "Dependent"
+SENTENCE, TOKEN = (f"de.tudarmstadt.ukp.dkpro.core.api.segmentation.type.{name}" for name in ("Sentence", "Token"))
+PREDICTED = "inception_internal_predicted"
 
 _ANNOTATION = "uima.tcas.Annotation"
 # Types in these packages are annotations, but not of a layer on which people work.
@@ -90,6 +93,14 @@ def find_feature(type_system: str, layer: str, name: str) -> Feature:
     else:
         raise UnsupportedError(f"{shown} is of the type {shorten(held)}, which is not supported here. {_SUPPORTED}")
     return Feature(types, layer, name, values, ends)
+
+
+def label_features(type_system: str) -> Iterator[tuple[str, str]]:
+    """The layers that people work on, each with every feature that holds strings."""
+    for layer in _read_types(type_system).get_type(_ANNOTATION).descendants:
+        if not any(part in layer.name for part in _STRUCTURE):
+            held = (one for one in layer.features if one.rangeType.name in ("uima.cas.String", "uima.cas.StringArray"))
+            yield from ((layer.name, one.name.removesuffix("_")) for one in held)
 
 
 def link_type(types: TypeSystem, layer: str, name: str) -> Type | None:

@@ -15,7 +15,7 @@ _NOBODY = "INITIAL_CAS"
 
 
 class _Message(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel)
+    model_config = ConfigDict(alias_generator=to_camel, validate_by_name=True)
 
 
 class Metadata(_Message):

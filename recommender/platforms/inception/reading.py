@@ -1,18 +1,27 @@
 """Reads the few annotations of an XMI document that we need. cassis would take twenty times as long to load it all."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 
 from lxml import etree
 
 from recommender.documents import Document, Entry, Mark, Span
-from recommender.errors import BadInputError, RecommenderError, shorten
-from recommender.platforms.inception.features import DEPENDENT, GOVERNOR, TEXT, Feature, python_name
+from recommender.errors import BadInputError, shorten
+from recommender.platforms.inception.features import (
+    DEPENDENT,
+    GOVERNOR,
+    PREDICTED,
+    SENTENCE,
+    TEXT,
+    TOKEN,
+    Feature,
+    python_name,
+)
 from recommender.platforms.inception.messages import XmiDocument
 from recommender.platforms.offsets import Utf16
 from recommender.platforms.parsing import checked_length, parse_xml
 
-_SEGMENTATION = "de.tudarmstadt.ukp.dkpro.core.api.segmentation.type"
 _ID = "{http://www.omg.org/XMI}id"
 _CAS = "{http:///uima/cas.ecore}"
 # A longer value of a span's feature is a comment, which says nothing about the span's kind.
@@ -25,23 +34,33 @@ def read_entry(source: XmiDocument, features: Sequence[Feature], *, with_tokens:
     The spans that a relation or link may join are marks too. Their first label is their type.
     """
     what = f"Document {source.document_id}"
-    root = parse_xml(source.xmi.decode(), what)
-    try:
-        view = _View(root, what)
-        sentences = sorted(set(map(view.span, view.select([f"{_SEGMENTATION}.Sentence"]))))
-        tokens = sorted(map(view.span, view.select([f"{_SEGMENTATION}.Token"]))) if with_tokens else []
-        marks = {mark for feature in features for mark in (*_marks(view, feature), *_ends(view, feature))}
-        changed = root.find("{*}CASMetadata[@lastChangedOnDisk]")
+    with _viewing(source.xmi.decode(), what) as view:
+        sentences = sorted(set(map(view.span, view.select([SENTENCE]))))
+        tokens = sorted(map(view.span, view.select([TOKEN]))) if with_tokens else []
+        marks = {mark for feature in features for _, mark in _marks(view, feature)}
+        marks.update(mark for feature in features for mark in _ends(view, feature))
+        changed = view.root.find("{*}CASMetadata[@lastChangedOnDisk]")
         stamp = 0 if changed is None else 1000 * min(max(int(changed.get("lastChangedOnDisk", "")), 0), 10**15)
-    except RecommenderError:
-        raise
-    except (KeyError, ValueError) as error:
-        raise BadInputError(f"{what} is not valid XMI for its type system: {shorten(repr(error), 120)}") from error
     for start, end in [*sentences, *(mark.span for mark in marks if mark.span)]:
         checked_length(view.text[start:end], f"A sentence in {what.lower()}")
     document = Document(source.key, {TEXT: view.text}, tuple(sentences), tuple(_apart(tokens)))
     ordered = sorted(marks, key=lambda mark: (mark.span, mark.to or (), mark.target, mark.labels))
     return Entry(source.key, document, tuple(ordered), source.user_id, stamp)
+
+
+def read_suggestions(xmi: str, feature: Feature) -> list[tuple[Mark, float]]:
+    """What another recommender's reply suggests, with the scores. An unset score is 0."""
+    with _viewing(xmi, "The reply") as view:
+        suggested = ((element, mark) for element, mark in _marks(view, feature) if element.get(PREDICTED) == "true")
+        return [(mark, float(element.get(f"{feature.name}_score", 0))) for element, mark in suggested]
+
+
+@contextmanager
+def _viewing(xmi: str, what: str) -> Iterator["_View"]:
+    try:
+        yield _View(parse_xml(xmi, what), what)
+    except (KeyError, ValueError) as error:
+        raise BadInputError(f"{what} is not valid XMI for its type system: {shorten(repr(error), 120)}") from error
 
 
 class _View:
@@ -52,17 +71,17 @@ class _View:
         if sofa is None:
             raise ValueError("it has no text")
         views = (view for view in root.iterchildren(f"{_CAS}View") if view.get("sofa") == sofa.get(_ID))
-        self.text, self._root, self._what = sofa.get("sofaString", ""), root, what
+        self.text, self.root, self._what = sofa.get("sofaString", ""), root, what
         self._members = {member for view in views for member in view.get("members", "").split()}
         self._offsets = Utf16(self.text)
 
     @cached_property
     def by_id(self) -> dict[str | None, etree._Element]:
-        return {element.get(_ID): element for element in self._root}
+        return {element.get(_ID): element for element in self.root}
 
     def select(self, types: Iterable[str]) -> list[etree._Element]:
         tags = [_tag(name) for name in types]
-        return [one for one in self._root.iterchildren(*tags) if one.get(_ID) in self._members] if tags else []
+        return [one for one in self.root.iterchildren(*tags) if one.get(_ID) in self._members] if tags else []
 
     def span(self, element: etree._Element) -> Span:
         start = self._offsets.to_code_points(int(element.get("begin", 0)))
@@ -76,7 +95,7 @@ class _View:
         return self.span(self.by_id[key]) if (key := element.get(reference)) in self._members else None
 
 
-def _marks(view: _View, feature: Feature) -> Iterator[Mark]:
+def _marks(view: _View, feature: Feature) -> Iterator[tuple[etree._Element, Mark]]:
     layer = feature.types.get_type(feature.layer)
     # UIMA writes an array in place, unless several features may refer to it.
     is_shared = layer.get_feature(python_name(feature.name)).multipleReferencesAllowed
@@ -87,7 +106,7 @@ def _marks(view: _View, feature: Feature) -> Iterator[Mark]:
             keys = (value if array is None else array.get("elements", "")).split()
             for link in (view.by_id[key] for key in keys if key != "0"):
                 if to := view.span_at(link, "target"):
-                    yield Mark(feature.key, _labels([link.get("role")]), view.span(element), to)
+                    yield element, Mark(feature.key, _labels([link.get("role")]), view.span(element), to)
             continue
         labels = _labels([value])
         if feature.values == "boolean":
@@ -96,9 +115,9 @@ def _marks(view: _View, feature: Feature) -> Iterator[Mark]:
             items = element.iterchildren(feature.name) if array is None else array.iterchildren("elements")
             labels = _labels(item.text for item in items)
         if not feature.ends:
-            yield Mark(feature.key, labels, view.span(element))
+            yield element, Mark(feature.key, labels, view.span(element))
         elif (span := view.span_at(element, GOVERNOR)) and (to := view.span_at(element, DEPENDENT)):
-            yield Mark(feature.key, labels, span, to)
+            yield element, Mark(feature.key, labels, span, to)
 
 
 def _ends(view: _View, feature: Feature) -> Iterator[Mark]:

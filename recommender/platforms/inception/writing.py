@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from functools import cache
 from typing import Any
 
 from cassis import Cas
@@ -14,50 +13,67 @@ from recommender.platforms.inception.features import (
     GOVERNOR,
     HOST,
     PARTNER,
+    PREDICTED,
     TEXT,
     Feature,
     link_type,
     python_name,
 )
 
-_PREDICTED = "inception_internal_predicted"
 _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+
+
+def legal(text: str) -> str:
+    """As INCEpTION does it: a space for each character that XML cannot hold, so that offsets stay."""
+    return _ILLEGAL_IN_XML.sub(" ", text)
 
 
 def write_reply(entry: Entry, feature: Feature, advice: Sequence[Advice]) -> dict[str, str]:
     """The text, the suggestions and their ends, which is all that INCEpTION reads. Older releases reject other keys."""
-    types, document = feature.types, entry.document
-    layer, name = types.get_type(feature.layer), python_name(feature.name)
-    if advice and not layer.get_feature(_PREDICTED):
-        raise BadInputError(f"The type system lacks {_PREDICTED}, so it is not that of a predict request.")
-    cas = Cas(types, sofa_string=document.texts[TEXT], sofa_mime="text")
-    known = {one.name for one in layer.all_features}
-    end_types = {(mark.target, mark.span): mark.labels[0] for mark in entry.marks if mark.target in feature.ends}
-
-    @cache
-    def end_at(role: str, span: Span) -> Any:
-        annotation = types.get_type(end_types[role, span])(begin=span[0], end=span[1])
-        cas.add(annotation)
-        return annotation
-
-    def value_of(label: str, to: Span | None) -> Any:
-        if to and feature.values == "link" and (make_link := link_type(types, feature.layer, feature.name)):
-            link = make_link(role=label or None, target=end_at(PARTNER, to))
-            return types.get_type("uima.cas.FSArray")(elements=[link])
-        if feature.values == "array":
-            return types.get_type("uima.cas.StringArray")(elements=[label] if label else [])
-        return label == "true" if feature.values == "boolean" else label or None
-
+    layer = feature.types.get_type(feature.layer)
+    if advice and not layer.get_feature(PREDICTED):
+        raise BadInputError(f"The type system lacks {PREDICTED}, so it is not that of a predict request.")
+    cas = Cas(feature.types, sofa_string=entry.document.texts[TEXT], sofa_mime="text")
+    writer, known = Writer(cas, entry, feature), {one.name for one in layer.all_features}
     for one in advice:
-        span, ends = one.span or document.extent, {}
-        if one.to and feature.values != "link":
-            span, ends = one.to, {GOVERNOR: end_at(HOST, span), DEPENDENT: end_at(HOST, one.to)}
         for option in one.options:
-            values = {
-                _PREDICTED: True,
-                name: value_of(_ILLEGAL_IN_XML.sub(" ", option.label), one.to),
+            extras = {
+                PREDICTED: True,
                 f"{feature.name}_score": option.score,
-                f"{feature.name}_score_explanation": _ILLEGAL_IN_XML.sub(" ", option.explanation),
+                f"{feature.name}_score_explanation": legal(option.explanation),
             }
-            cas.add(layer(begin=span[0], end=span[1], **ends, **{key: values[key] for key in values.keys() & known}))
+            writer.add(one, [option.label], **{key: extras[key] for key in extras.keys() & known})
     return {"document": cas.to_xmi()}
+
+
+class Writer:
+    """Adds a feature's annotations to a CAS. `entry` tells the types of the spans that a relation or link joins."""
+
+    def __init__(self, cas: Cas, entry: Entry, feature: Feature) -> None:
+        self._cas, self._feature, self._extent = cas, feature, entry.document.extent
+        self._end_types = {(m.target, m.span): m.labels[0] for m in entry.marks if m.target in feature.ends}
+        held = (one for name in set(self._end_types.values()) for one in cas.select(name))
+        self._ends = {(one.type.name, (one.begin, one.end)): one for one in held}
+
+    def add(self, advice: Advice, labels: Sequence[str], **extras: Any) -> None:
+        span, feature = advice.span or self._extent, self._feature
+        if advice.to and feature.values != "link":
+            span, extras = advice.to, extras | {GOVERNOR: self.end(HOST, span), DEPENDENT: self.end(HOST, advice.to)}
+        values = {python_name(feature.name): self.value(labels, advice.to), **extras}
+        self._cas.add(self._cas.typesystem.get_type(feature.layer)(begin=span[0], end=span[1], **values))
+
+    def end(self, role: str, span: Span) -> Any:
+        key = self._end_types[role, span], span
+        if key not in self._ends:
+            self._ends[key] = self._cas.typesystem.get_type(key[0])(begin=span[0], end=span[1])
+            self._cas.add(self._ends[key])
+        return self._ends[key]
+
+    def value(self, labels: Sequence[str], to: Span | None) -> Any:
+        feature, types, labels = self._feature, self._cas.typesystem, [legal(label) for label in labels]
+        if to and feature.values == "link" and (make_link := link_type(types, feature.layer, feature.name)):
+            links = [make_link(role=label or None, target=self.end(PARTNER, to)) for label in labels]
+            return types.get_type("uima.cas.FSArray")(elements=links)
+        if feature.values == "array":
+            return types.get_type("uima.cas.StringArray")(elements=[label for label in labels if label])
+        return labels[0] == "true" if feature.values == "boolean" else labels[0] or None

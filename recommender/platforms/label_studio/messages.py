@@ -32,6 +32,8 @@ class Result(BaseModel):
     id: Any = None
     type: Any = None
     from_name: str = ""
+    to_name: Any = None
+    origin: Any = None
     value: Any = None
     from_id: Any = None
     to_id: Any = None

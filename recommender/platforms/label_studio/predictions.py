@@ -57,7 +57,7 @@ def write_results(
             continue
         for one in advice:
             groups = [one.labels] if control.several else [[label] for label in one.labels]
-            extras = {"score": one.options[0].score, "meta": {"text": [one.options[0].explanation]}}
+            extras = {"score": one.score, "meta": {"text": [one.explanation]}}
             if one.span is None:
                 results.append(_result(control, write_labels(control, groups[0]), **extras))
                 continue
@@ -90,14 +90,14 @@ def _lines(
     text = document.texts[config.sources[control.to_name].value] if control.kind != "text" else ""
     for one in sorted(replies[control.name].advice, key=lambda one: -one.error)[:_EXPLAINED]:
         places = " → ".join(f"“{shorten(text[slice(*span)], 40)}”" for span in (one.span, one.to) if span)
-        yield f"{places}: {one.options[0].explanation}" if places else one.options[0].explanation
+        yield f"{places}: {one.explanation}" if places else one.explanation
 
 
 def _score(control: Control, reply: Reply) -> float:
     """How likely the suggestion needs no correction. For a set of labels, the share of it that is expected to hold."""
     if control.kind != "text":
         return math.exp(-reply.risk)
-    return reply.advice[0].options[0].score if reply.advice and not control.several else 1 - reply.risk
+    return reply.advice[0].score if reply.advice and not control.several else 1 - reply.risk
 
 
 def _visible(config: LabellingConfig, replies: Mapping[str, Reply]) -> list[Control]:

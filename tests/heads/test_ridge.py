@@ -3,8 +3,8 @@ import pytest
 import torch
 from sklearn.linear_model import Ridge as Reference
 
-from recommender.bases import Ridge
-from recommender.bases.ridge import _solve
+from recommender.heads import Ridge
+from recommender.heads.ridge import _solve
 from recommender.units import Batch, Labels
 from tests.support.points import LABELS, Points
 
@@ -24,5 +24,5 @@ def test_held_out_predictions_do_not_flatter_the_base():
     random, labels = np.random.default_rng(0), Labels(tuple("abc"), Points().label_vectors(LABELS))
     batch, answers = Batch([None] * 15, random.normal(size=(15, 12))), random.integers(3, size=15)
     fitted = Ridge().fit(batch, answers[:, None], labels, Points.layout)
-    trained = Ridge().with_state(fitted.state, labels.values, Points.layout).predict(batch, labels)
+    trained = Ridge().scores(fitted.state, batch.vectors, Points.layout)
     assert (fitted.held_out.argmax(1) == answers).mean() + 0.2 < (trained.argmax(1) == answers).mean()

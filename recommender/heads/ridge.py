@@ -1,17 +1,15 @@
-"""The built-in base for texts, spans and pairs: ridge regression from vectors to labels.
+"""The head for texts, spans and pairs: ridge regression from vectors to labels.
 
 Its leave-one-out predictions have a closed form, so it is judged fairly at no extra cost. It is written in torch
 because scikit-learn's `RidgeCV` decomposes the whole matrix, which takes many times longer at these widths.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 import torch
 from torch import Tensor
 
-from recommender.arrays import Arrays, Floats, Ints, Layout, aligned_probabilities, multi_hot, to_probabilities
-from recommender.bases.protocol import Base, Fitted, Untrained
+from recommender.arrays import Arrays, Floats, Ints, Layout, multi_hot, to_probabilities
+from recommender.heads.protocol import Fitted
 from recommender.networks import Weights, label_loss, settle, tensor
 from recommender.units import Batch, Labels
 
@@ -23,7 +21,7 @@ _INTERCEPT = 0.3
 _USUAL_SHARPNESS = 6.0
 
 
-class Ridge(Untrained):
+class Ridge:
     capacity = 10_000
 
     def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
@@ -46,20 +44,8 @@ class Ridge(Untrained):
         state = {"centre": centre, "weights": sharpness * weights.numpy(), "level": np.array([level])}
         return Fitted(state, to_probabilities(sharpness * held_out[named:].numpy() + level, several=labels.several))
 
-    def with_state(self, state: Arrays, labels: tuple[str, ...], layout: Layout) -> Base:
-        return _FittedRidge(state, labels, layout) if state else self
-
-
-@dataclass(frozen=True)
-class _FittedRidge:
-    state: Arrays
-    labels: tuple[str, ...]
-    layout: Layout
-    gives_probabilities = True
-
-    def predict(self, batch: Batch, labels: Labels) -> Floats:
-        scores = _inputs(batch.vectors, self.state["centre"], self.layout) @ self.state["weights"]
-        return aligned_probabilities(scores + self.state["level"], self.labels, labels.values, several=labels.several)
+    def scores(self, state: Arrays, vectors: Floats, layout: Layout) -> Floats:
+        return _inputs(vectors, state["centre"], layout) @ state["weights"] + state["level"]
 
 
 def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Floats:

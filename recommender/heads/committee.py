@@ -1,18 +1,17 @@
-"""The built-in base for tokens: a committee of small networks, each trained without one part of the windows.
+"""The head for tokens: a committee of small networks, each trained without one part of the windows.
 
 A linear model loses rare tags among the many unmarked tokens. The member that has not seen a token gives its held-out
 prediction, and all members train in one pass over shared inputs.
 """
 
 import zlib
-from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from recommender.arrays import Arrays, Floats, Ints, Layout, aligned_probabilities, multi_hot, to_probabilities
-from recommender.bases.protocol import Base, Fitted, Untrained
+from recommender.arrays import Arrays, Floats, Ints, Layout, multi_hot, to_probabilities
+from recommender.heads.protocol import Fitted
 from recommender.networks import Weights, label_loss, seeded, tensor, tensors
 from recommender.units import Batch, Labels
 
@@ -25,7 +24,7 @@ _INPUT_SIZE = 0.6
 _AT_ONCE = 4096
 
 
-class Committee(Untrained):
+class Committee:
     capacity = 60_000
 
     def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
@@ -50,20 +49,8 @@ class Committee(Untrained):
         state = {"centre": centre, **{name: weight.numpy() for name, weight in weights.items()}}
         return Fitted(state, to_probabilities(scores.numpy(), several=labels.several))
 
-    def with_state(self, state: Arrays, labels: tuple[str, ...], layout: Layout) -> Base:
-        return _FittedCommittee(state, labels, layout) if state else self
-
-
-@dataclass(frozen=True)
-class _FittedCommittee:
-    state: Arrays
-    labels: tuple[str, ...]
-    layout: Layout
-    gives_probabilities = True
-
-    def predict(self, batch: Batch, labels: Labels) -> Floats:
-        scores = _scores(tensors(self.state), _inputs(batch.vectors, self.state["centre"], self.layout)).mean(0)
-        return aligned_probabilities(scores.numpy(), self.labels, labels.values, several=labels.several)
+    def scores(self, state: Arrays, vectors: Floats, layout: Layout) -> Floats:
+        return _scores(tensors(state), _inputs(vectors, state["centre"], layout)).mean(0).numpy()
 
 
 def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Tensor:

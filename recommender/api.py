@@ -1,0 +1,126 @@
+"""The server's learner, for notebooks and scripts: wrap, learn, suggest. docs/python.md has examples."""
+
+import secrets
+import time
+import weakref
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self, get_args
+
+from pydantic import ValidationError
+
+from recommender.bases import Base, BaseSettings
+from recommender.bases.protocol import Job
+from recommender.bases.python import PythonSettings
+from recommender.bases.sklearn import SklearnSettings
+from recommender.config import Settings
+from recommender.documents import Advice, Entry, Label, Reply, Span
+from recommender.errors import BadInputError, ConfigError, describe, shorten
+from recommender.files.dataset import document_of, host_marks, marks_of, target_of
+from recommender.service.finding import Question
+from recommender.service.offline import Offline
+
+__all__ = ["Advice", "Recommender", "Reply", "wrap"]
+
+Texts = str | Sequence[str]
+# A label, labels, spans as (start, end, label), or relations as (span, span, label).
+Decision = str | Iterable[str] | Iterable[tuple[int, int, str]] | Iterable[tuple[Span, Span, str]]
+
+
+def wrap(
+    base: Base | BaseSettings | Callable[..., Any] | Mapping[str, Any] | None = None,
+    *,
+    labels: Iterable[str] | Mapping[str, str] | None = None,
+    job: Job = "text",
+    several: bool = False,
+    texts: int = 1,
+    folder: str | PathLike[str] | None = None,
+    **settings: Any,
+) -> "Recommender":
+    """Put a memory of decisions in front of a base, or use the built-in one.
+
+    `base` is a function, a scikit-learn estimator, an object that follows `Base`, or a table as in `recommender.toml`,
+    whose other keys may be passed as `settings`. `labels` may map each label to its description; without it, the
+    labels are those that have been learnt. `several` allows sets of labels, and `texts` is the number of texts in an
+    item. With a `folder`, the decisions are kept, and are there again the next time.
+    """
+    if job not in get_args(Job):
+        raise ConfigError(f"job = {shorten(repr(job))}: the jobs are {', '.join(get_args(Job))}")
+    try:
+        checked = Settings.model_validate({**settings, "base": _settings_of(base)})
+    except ValidationError as error:
+        raise ConfigError(describe(error, values=True)) from error
+    described = labels if isinstance(labels, Mapping) else dict.fromkeys(labels or (), "")
+    listed = tuple(Label(str(name), str(name), text) for name, text in described.items()) or None
+    target = target_of(job, listed, texts=texts, several=several)
+    return Recommender(Offline(checked, target, folder=None if folder is None else Path(folder)))
+
+
+def _settings_of(base: Any) -> Any:
+    if base is None or isinstance(base, BaseSettings | Mapping):
+        return base
+    if hasattr(base, "get_params"):
+        return SklearnSettings(kind="sklearn", estimator=base)
+    return PythonSettings(kind="python", object=base)
+
+
+class Recommender:
+    """What `wrap` returns. Use it in a `with` block, or call `close`, to free its memory at once."""
+
+    def __init__(self, project: Offline) -> None:
+        self._project = project
+        self.close: Callable[[], Any] = weakref.finalize(self, project.close)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def learn(self, text: Texts, decision: Decision, *, spans: Sequence[Span] = (), key: str | None = None) -> str:
+        """Learn all that a person decided on a text. `spans` are the ends that relations were chosen among.
+
+        Returns a key. Learning under the same key again replaces the decision.
+        """
+        entry = self._entry(text, decision, spans, key)
+        self._project.record([entry])
+        return entry.key
+
+    def learn_all(self, decided: Iterable[tuple[Texts, Decision]]) -> list[str]:
+        """All of them are learnt, or none."""
+        entries = [self._entry(text, decision, (), None) for text, decision in decided]
+        self._project.record(entries)
+        return [entry.key for entry in entries]
+
+    def forget(self, key: str) -> None:
+        """Unlearn a decision for good."""
+        self._project.log.delete_entries([key])
+
+    def suggest(self, text: Texts, *, spans: Sequence[Span] = (), wait: bool = True) -> Reply:
+        """`spans` are the regions to label or to relate.
+
+        Without `wait`, the answer comes from the memory and the last fit, and the next fit runs in the background.
+        """
+        return self._advise([self._question(text, spans)], wait=wait)[0]
+
+    def suggest_all(self, texts: Iterable[Texts], *, wait: bool = True) -> list[Reply]:
+        return self._advise([self._question(text, ()) for text in texts], wait=wait)
+
+    def _advise(self, questions: Sequence[Question], *, wait: bool) -> list[Reply]:
+        if wait:
+            self._project.settle()
+        return self._project.advise(questions)
+
+    def _question(self, text: Texts, spans: Sequence[Span]) -> Question:
+        document = document_of(secrets.token_hex(8), text, self._project.target)
+        return Question(document, host_marks(spans, document))
+
+    def _entry(self, text: Texts, decision: Decision, spans: Sequence[Span], key: str | None) -> Entry:
+        target = self._project.target
+        document = document_of(key or secrets.token_hex(8), text, target)
+        marks = (*host_marks(spans, document), *marks_of(decision, document, target))
+        listed = [label.value for label in target.labels or ()]
+        if unknown := [label for mark in marks for label in mark.labels if listed and label not in listed]:
+            raise BadInputError(f"{shorten(unknown[0])!r} is none of the labels: {shorten(', '.join(listed), 200)}")
+        return Entry(document.key, document, tuple(dict.fromkeys(marks)), stamp=time.time_ns() // 1000)

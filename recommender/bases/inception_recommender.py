@@ -1,0 +1,150 @@
+"""Speaks to an external recommender as INCEpTION does. Each item is a sentence of a document made for the purpose."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from itertools import accumulate, groupby
+from typing import Any
+
+from cassis import Cas, TypeSystem
+
+from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item, Lesson
+from recommender.documents import Advice, Document, Entry, Mark, Span
+from recommender.errors import BadInputError, BaseError
+from recommender.platforms.inception.features import (
+    DEPENDENT,
+    GOVERNOR,
+    HOST,
+    PREDICTED,
+    SENTENCE,
+    TOKEN,
+    Feature,
+    find_feature,
+)
+from recommender.platforms.inception.reading import read_suggestions
+from recommender.platforms.inception.writing import Writer, legal
+from recommender.remote import Remote
+from recommender.segmentation import segment
+from recommender.units import digest
+
+_END = "webanno.custom.End"
+_SENTENCES = 200
+_ANCHORING = {"text": "sentences", "token": "singleToken"}
+
+
+@dataclass(frozen=True)
+class Recommender:
+    remote: Remote
+    layer: str
+    feature: str
+
+    def predict(self, items: Sequence[Item], brief: Brief) -> list[Guesses]:
+        body, feature = self._request(brief, predicting=True)
+        tags = [{"tag": label.value, "description": label.description or None} for label in brief.labels]
+        body["tagsets"] = [
+            {"description": None, "tags": tags, "targets": [{"type": self.layer, "feature": self.feature}]}
+        ]
+        # Far from the numbers of the documents that it is trained on.
+        body["document"] = self._document(2**31 - 1, [Lesson(item, ()) for item in items], feature, brief)
+        try:
+            suggestions = read_suggestions(self.remote.call("POST", "predict", json=body)["document"], feature)
+        except (AttributeError, BadInputError, LookupError, TypeError) as error:
+            raise BaseError("gave a reply that INCEpTION would refuse") from error
+
+        starts, answers = _starts(items), [list[Guess]() for _ in items]
+        for mark, score in suggestions:
+            start, end = mark.span or (0, 0)
+            number = min(bisect_right(starts, start), len(items)) - 1
+            span = start - starts[number], min(end - starts[number], len(items[number].text))
+            if span[0] < span[1]:
+                place = None if brief.job == "text" else span
+                answers[number] += [
+                    Guess(label, score if 0 < score <= 1 else None, place) for label in mark.labels or ("",)
+                ]
+        return [*answers]
+
+    def _identity(self, brief: Brief) -> tuple[int, str]:
+        """A recommender that INCEpTION trains directly knows the project and the annotator by their own names."""
+        if brief.platform == "inception" and brief.project.isdecimal():
+            return int(brief.project), brief.annotator
+        return _own_identity(brief)
+
+    def _request(self, brief: Brief, *, predicting: bool) -> tuple[dict[str, Any], Feature]:
+        types = _type_system(self.layer, self.feature, brief.job == "relation", brief.several, predicting)
+        metadata = {
+            "layer": self.layer,
+            "feature": self.feature,
+            "projectId": self._identity(brief)[0],
+            "anchoringMode": _ANCHORING.get(brief.job, "tokens"),
+            "crossSentence": False,
+        }
+        return {"typeSystem": types, "metadata": metadata}, find_feature(types, self.layer, self.feature)
+
+    def _document(self, number: int, lessons: Sequence[Lesson], feature: Feature, brief: Brief) -> dict[str, Any]:
+        items = [lesson.item for lesson in lessons]
+        cas = Cas(feature.types, sofa_string=legal("\n".join(item.text for item in items)), sofa_mime="text")
+        ends, advice = [], []
+        for lesson, start in zip(lessons, _starts(items), strict=False):
+            item = lesson.item
+            whole, spans = _moved((0, len(item.text)), start), [_moved(span, start) for span in item.spans]
+            tokens = ((TOKEN, _moved(span, start)) for span in item.tokens or segment(item.text))
+            for name, (begin, end) in [(SENTENCE, whole), *tokens]:
+                cas.add(feature.types.get_type(name)(begin=begin, end=end))
+            ends += [Mark(HOST, (_END,), span) for span in spans if brief.job == "relation"]
+            # A region without a label is an empty feature, for the recommender to fill.
+            answer = lesson.answer or [Guess("")] * (brief.job == "region")
+            for own, guesses in groupby(answer, lambda guess: guess.span):
+                span = _moved(own, start) if own else next(iter(spans), whole)
+                to = spans[span == spans[0]] if brief.job == "relation" else None
+                advice.append(Advice.stating([guess.label for guess in guesses], span, to))
+        writer = Writer(cas, Entry("", Document("", {}), tuple(ends)), feature)
+        for mark in ends:
+            writer.end(HOST, mark.span or (0, 0))
+        for one in advice:
+            for labels in [one.labels] if brief.several else [[label] for label in one.labels]:
+                writer.add(one, labels)
+        return {"xmi": cas.to_xmi(), "documentId": number, "userId": self._identity(brief)[1]}
+
+
+class TrainedRecommender(Recommender):
+    def learn(self, lessons: Sequence[Lesson], brief: Brief) -> Base:
+        body, feature = self._request(brief, predicting=False)
+        parts = enumerate(lessons[start : start + _SENTENCES] for start in range(0, len(lessons), _SENTENCES))
+        if documents := [self._document(number, some, feature, brief) for number, some in parts]:
+            self.remote.send("POST", "train", json=body | {"documents": documents})
+        return self
+
+    def _identity(self, brief: Brief) -> tuple[int, str]:
+        """ariadne keys its models by the user alone, so each of our learners is a user of its own."""
+        return _own_identity(brief)
+
+
+def _own_identity(brief: Brief) -> tuple[int, str]:
+    return int(digest(brief.key)[:7], 16), f"araida-{digest(brief.key)}"
+
+
+def _starts(items: Sequence[Item]) -> list[int]:
+    return list(accumulate((len(item.text) + 1 for item in items), initial=0))
+
+
+def _moved(span: Span, by: int) -> Span:
+    return span[0] + by, span[1] + by
+
+
+@cache
+def _type_system(layer: str, feature: str, is_relation: bool, several: bool, predicting: bool) -> str:
+    types = TypeSystem()
+    for name in (SENTENCE, TOKEN, _END):
+        types.create_type(name)
+    features = {feature: "uima.cas.StringArray" if several else "uima.cas.String"}
+    if is_relation:
+        features |= {GOVERNOR: _END, DEPENDENT: _END}
+    if predicting:
+        features |= {PREDICTED: "uima.cas.Boolean", f"{feature}_score": "uima.cas.Double"}
+        features |= {f"{feature}_{name}": "uima.cas.String" for name in ("score_explanation", "auto_accept")}
+    own = types.create_type(layer)
+    for name, kind in features.items():
+        types.create_feature(own, name, kind)
+    xml: str = types.to_xml()
+    return xml

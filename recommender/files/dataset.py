@@ -1,0 +1,107 @@
+"""What every format is read into, and how plain values become documents and marks."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+from recommender.documents import Document, Entry, Kind, Label, Mark, Span, Target
+from recommender.errors import BadInputError, shorten
+from recommender.platforms.parsing import checked_length
+
+# The names of a plain data set's target, and of the spans that its regions or relations rest on.
+ANSWER, HOST = "label", "spans"
+
+
+@dataclass(frozen=True)
+class Options:
+    """How to read a file. `texts` and `label` name columns or keys; `label` also a control or a feature."""
+
+    texts: tuple[str, ...] = ()
+    label: str | None = None
+    encoding: str = "utf-8"
+
+
+@dataclass(frozen=True)
+class Dataset:
+    target: Target
+    entries: list[Entry]
+
+    def with_labels(self) -> "Dataset":
+        """Lists the labels that occur. Those that differ only in letter case become the commonest spelling."""
+        counts = Counter(label for one in self.entries for mark in self.own(one) for label in mark.labels)
+        usual = {label.casefold(): label for label, _ in reversed(counts.most_common())}
+
+        def respelt(mark: Mark) -> Mark:
+            if mark.target != self.target.name:
+                return mark
+            return replace(mark, labels=tuple(dict.fromkeys(usual[label.casefold()] for label in mark.labels)))
+
+        entries = self.entries
+        if len(usual) < len(counts):
+            entries = [replace(one, marks=tuple(map(respelt, one.marks))) for one in entries]
+        return Dataset(replace(self.target, labels=tuple(Label(v, v) for v in sorted(usual.values()))), entries)
+
+    def own(self, entry: Entry) -> Iterator[Mark]:
+        return (mark for mark in entry.marks if mark.target == self.target.name)
+
+
+def target_of(kind: Kind, labels: tuple[Label, ...] | None = None, *, texts: int = 1, several: bool = False) -> Target:
+    fields = ("text", *(f"text{number}" for number in range(2, texts + 1)))
+    hosts = (HOST,) if kind in ("region", "relation") else ()
+    return Target(ANSWER, kind, fields, labels, several=several, hosts=hosts, partners=hosts * (kind == "relation"))
+
+
+def document_of(key: str, text: Any, target: Target, tokens: Iterable[Any] = ()) -> Document:
+    texts = list(text) if isinstance(text, list | tuple) else [text]
+    if len(texts) != len(target.fields) or not all(isinstance(one, str) for one in texts):
+        raise BadInputError(
+            f"{shorten(repr(text))} is not {'a text' if len(target.fields) == 1 else 'the texts of one item'}"
+        )
+    checked_length("".join(texts), "A text")
+    document = Document(key, dict(zip(target.fields, texts, strict=True)))
+    return replace(document, tokens=tuple(sorted(_span(token, document) for token in tokens)))
+
+
+def host_marks(spans: Iterable[Any], document: Document) -> list[Mark]:
+    return [Mark(HOST, (), _span(span, document)) for span in spans]
+
+
+def marks_of(decision: Any, document: Document, target: Target) -> list[Mark]:
+    """A complete decision: a label, labels, spans as (start, end, label), or relations as (span, span, label)."""
+    parts = [decision] if isinstance(decision, str) or not isinstance(decision, Iterable) else list(decision)
+    if target.kind == "text":
+        if len(parts) != 1 and not target.several:
+            raise BadInputError(f"{shorten(repr(decision))} is not one label")
+        return [Mark(target.name, tuple(map(label_of, parts)))]
+    marks = [Mark(target.name, ())]
+    for part in parts:
+        match list(part.values()) if isinstance(part, dict) else part:
+            case (first, second, label) if target.kind == "relation":
+                ends = host_marks([first, second], document)
+                marks += [*ends, Mark(target.name, (label_of(label),), ends[0].span, ends[1].span)]
+            case (start, end, label):
+                marks.append(Mark(target.name, (label_of(label),), _span((start, end), document)))
+                marks += host_marks([(start, end)], document) * (target.kind == "region")
+            case _:
+                raise BadInputError(f"{shorten(repr(part))} does not give a place and a label")
+    return marks
+
+
+def label_of(value: Any) -> str:
+    """JSON's 1, 1.0 and "1" are one label."""
+    if isinstance(value, float) and value.is_integer():
+        value = int(value)
+    if value is None or isinstance(value, list | dict | tuple) or value != value or not str(value).strip():
+        raise BadInputError(f"{shorten(repr(value))} is no label")
+    return " ".join(str(value).split())
+
+
+def _span(edges: Sequence[Any], document: Document) -> Span:
+    try:
+        start, end = map(int, edges)
+    except (OverflowError, TypeError, ValueError):
+        raise BadInputError(f"{shorten(repr(edges))} is not a start and an end") from None
+    if not 0 <= start < end <= len(next(iter(document.texts.values()))):
+        raise BadInputError(f"the span from {start} to {end} lies outside the text")
+    return start, end

@@ -1,0 +1,171 @@
+"""Tables as spreadsheets save them: any usual separator, a title above the header, empty rows, or a workbook."""
+
+import csv
+import io
+import re
+import unicodedata
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from itertools import islice
+from pathlib import Path
+
+from recommender import limits
+from recommender.errors import BadInputError, shorten
+from recommender.files.text import read_bytes, read_text, suffix_of
+
+WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
+
+_SEPARATORS = "\t,;|"
+_ROWS_ABOVE_HEADER = 30
+_RULE = re.compile(r"[-=_*]{3,}")
+_SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
+# What `as_text` puts before a cell that a spreadsheet would run.
+_GUARDED = re.compile(r"'*[=+\-@\t\r]")
+
+# Each row's number in the file, and its cells.
+Grid = Iterable[tuple[int, list[str]]]
+
+
+@dataclass(frozen=True)
+class Column:
+    """`names` are the headings that it may have, the likeliest first. `option` is how a user names another."""
+
+    key: str
+    names: tuple[str, ...]
+    option: str = ""
+    is_optional: bool = False
+
+    def called(self, name: str | None) -> "Column":
+        return replace(self, names=(name,)) if name else self
+
+
+@dataclass(frozen=True)
+class Row:
+    place: str
+    cells: dict[str, str]
+
+    def require(self, key: str) -> str:
+        if not (value := self.cells[key].strip()) or _SPREADSHEET_ERROR.fullmatch(value):
+            raise BadInputError(f"{self.place} has {value or 'nothing'} as its {key}. Fill it in, or remove the row.")
+        return value
+
+
+def heading(name: str) -> str:
+    """`Review Text`, `review_text` and `reviewText` are the same."""
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold()
+
+
+def find_columns(headings: Sequence[str], shapes: Sequence[Sequence[Column]], place: str) -> dict[str, int] | None:
+    """Where the columns stand, for the first shape that has all that it needs."""
+    cleaned = [heading(name) for name in headings]
+    for shape in shapes:
+        found: dict[str, int] = {}
+        for column in shape:
+            names = [name for name in map(heading, column.names) if name in cleaned]
+            if name := next((name for name in names if cleaned.index(name) not in found.values()), None):
+                found[column.key] = cleaned.index(name)
+        if all(column.key in found or column.is_optional for column in shape):
+            if twice := [headings[index] for index in found.values() if cleaned.count(cleaned[index]) > 1]:
+                raise BadInputError(f"{place} has two columns called {shorten(twice[0])!r}. Rename one.")
+            return found
+    return None
+
+
+def missing_columns(name: str, shape: Sequence[Column], headings: Iterable[str]) -> BadInputError:
+    needed = [column for column in shape if not column.is_optional]
+    return BadInputError(
+        f"{name} needs {' and '.join(f'a column {column.names[0]!r}' for column in needed)}, but begins with "
+        f"{shorten(', '.join(headings), 100)!r}. Rename them, or name them with "
+        f"{' and '.join(column.option for column in needed)}."
+    )
+
+
+def read_sheet(
+    path: Path, shapes: Sequence[Sequence[Column]], *, encoding: str = "utf-8", may_lack_header: bool = False
+) -> list[Row]:
+    """The rows under the first header that fits one of the shapes. The last shape is the plainest.
+
+    With `may_lack_header`, a table of just that shape's width needs none.
+    """
+    grids = _sheets(path) if suffix_of(path) in WORKBOOKS else _splits(read_text(path, encoding))
+    openings = [list(islice(_filled(grid), _ROWS_ABOVE_HEADER)) for grid in grids]
+    for grid, opening in zip(grids, openings, strict=True):
+        for number, cells in opening:
+            if columns := find_columns(cells, shapes, path.name):
+                body = ((n, row) for n, row in _filled(grid) if n > number and row != cells)
+                return list(_rows(body, columns, len(cells), path.name))
+    width, known = len(shapes[-1]), {heading(name) for column in shapes[-1] for name in column.names}
+    for grid, opening in zip(grids, openings, strict=True) if may_lack_header else ():
+        fits = opening and all(len(cells) == width for _, cells in opening)
+        if fits and known.isdisjoint(map(heading, opening[0][1])):
+            return list(_rows(_filled(grid), {column.key: i for i, column in enumerate(shapes[-1])}, width, path.name))
+    if not any(openings):
+        raise BadInputError(f"{path.name} is empty.")
+    widest = max((some[0][1] for some in openings if some), key=len)
+    raise missing_columns(path.name, shapes[-1], widest)
+
+
+def as_text(cell: str) -> str:
+    """Keeps a spreadsheet from taking a cell for a formula. Reading undoes it."""
+    return "'" + cell if _GUARDED.match(cell) else cell
+
+
+def _rows(body: Grid, columns: dict[str, int], width: int, name: str) -> Iterator[Row]:
+    for number, cells in body:
+        if len(cells) > width:
+            raise BadInputError(f"{name}, row {number}, has more cells than its header. Put quotes around its text.")
+        values = {key: cells[index] if index < len(cells) else "" for key, index in columns.items()}
+        plain = {key: one[1:] if one[:1] == "'" and _GUARDED.match(one) else one for key, one in values.items()}
+        yield Row(f"{name}, row {number},", plain)
+
+
+def _filled(grid: Grid) -> Iterator[tuple[int, list[str]]]:
+    """The rows that hold something, without their empty cells at the end."""
+    for number, cells in grid:
+        filled = [index for index, cell in enumerate(cells) if cell.strip()]
+        if not all(_RULE.fullmatch(cells[index].strip()) for index in filled):
+            yield number, cells[: filled[-1] + 1]
+
+
+def _sheets(path: Path) -> list[Grid]:
+    from python_calamine import CalamineError, CalamineWorkbook
+
+    def text(cell: object) -> str:
+        return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
+
+    try:
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+    except CalamineError as error:
+        raise BadInputError(f"{path.name} is no workbook that can be read: {shorten(str(error))}") from error
+    return [[(number, [*map(text, row)]) for number, row in enumerate(sheet, 1)] for sheet in sheets]
+
+
+def _splits(text: str) -> list[Grid]:
+    csv.field_size_limit(limits.TEXT_CHARACTERS)
+    lines = io.StringIO(text, newline="").readlines()
+    return [_Split(lines, separator) for separator in _SEPARATORS]
+
+
+@dataclass(frozen=True)
+class _Split:
+    """A text cut at one separator. Only the separator that finds the header gets to read all of it."""
+
+    lines: list[str]
+    separator: str
+
+    def __iter__(self) -> Iterator[tuple[int, list[str]]]:
+        lines, first = self.lines, 0
+        while first < len(lines):
+            rest = map(lines.__getitem__, range(first, len(lines)))
+            reader = csv.reader(rest, delimiter=self.separator, skipinitialspace=True, strict=True)
+            reached = first
+            try:
+                for cells in reader:
+                    yield reached + 1, cells
+                    reached = first + reader.line_num
+                return
+            except csv.Error:
+                # Programs that write TSV often leave quotes as they are. In CSV, the row shows its fault by its width.
+                yield reached + 1, lines[reached].rstrip("\r\n").split(self.separator)
+                first = reached + 1

@@ -1,0 +1,7 @@
+"""The built-in models, which learn on our own vectors. One is the base where none is wrapped, and else a helper."""
+
+from recommender.heads.committee import Committee
+from recommender.heads.protocol import Head
+from recommender.heads.ridge import Ridge
+
+__all__ = ["Committee", "Head", "Ridge"]

@@ -1,0 +1,50 @@
+"""Calls a server whose address the operator has given. Errors never show the address, which may hold a token."""
+
+from collections.abc import Mapping
+from typing import Annotated, Any
+from urllib.parse import urlsplit
+
+import requests
+from pydantic import AfterValidator
+
+from recommender.errors import RemoteError
+
+_CONNECT_SECONDS, _READ_SECONDS = 5, 120
+
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("write an address that starts with http:// or https://")
+    return url.strip().rstrip("/")
+
+
+Url = Annotated[str, AfterValidator(checked_url)]
+
+
+class Remote:
+    """Messages complete "The server …". Redirects are not followed, since they lead where nobody has allowed."""
+
+    def __init__(self, url: str, *, headers: Mapping[str, str] | None = None) -> None:
+        self.url, self.session = url, requests.Session()
+        self.session.headers.update(headers or {})
+
+    def send(self, method: str, path: str, **options: Any) -> requests.Response:
+        options.setdefault("timeout", (_CONNECT_SECONDS, _READ_SECONDS))
+        try:
+            response = self.session.request(method, f"{self.url}/{path}", allow_redirects=False, **options)
+        except requests.Timeout:
+            raise RemoteError("did not answer in time") from None
+        except requests.RequestException as error:
+            raise RemoteError(f"cannot be reached ({type(error).__name__})") from None
+        if response.status_code >= 300:
+            raise RemoteError(f"answered {response.status_code} {response.reason}", response.status_code, response.text)
+        return response
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        """The reply's JSON, or None if it is empty."""
+        response = self.send(method, path, **options)
+        try:
+            return response.json() if response.content else None
+        except ValueError:
+            raise RemoteError("answered with something other than JSON") from None

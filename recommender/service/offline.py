@@ -1,0 +1,78 @@
+"""One project on the server's own engine, with no server. The Python API and the simulation both rest on it."""
+
+import atexit
+import math
+import tempfile
+from collections.abc import Sequence
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path
+from typing import Self
+
+from recommender.config import Settings
+from recommender.documents import Entry, Reply, Target
+from recommender.encoders.loading import Encoders
+from recommender.errors import BaseError
+from recommender.service.advising import Manner, advise
+from recommender.service.engine import Engine
+from recommender.service.finding import Question
+from recommender.service.learners import Follower
+from recommender.store.database import Database, sqlite_url
+from recommender.store.log import Endpoint, Log
+from recommender.store.vectors import VectorFile
+
+_ENDPOINT = Endpoint("default", "default", "python")
+
+
+@cache
+def shared_encoders(vectors: Path | None = None) -> Encoders:
+    """Without a file, the vectors are kept until the process ends."""
+    if vectors is None:
+        folder = tempfile.TemporaryDirectory(prefix="recommender-")
+        atexit.register(folder.cleanup)
+        vectors = Path(folder.name, "vectors.db")
+    return Encoders(VectorFile(vectors))
+
+
+class Offline:
+    """Without a `folder`, the labels are gone once it is closed. A base that cannot be loaded is an error here."""
+
+    def __init__(
+        self, settings: Settings, target: Target, *, folder: Path | None = None, encoders: Encoders | None = None
+    ) -> None:
+        with ExitStack() as cleanup:
+            home = folder or Path(cleanup.enter_context(tempfile.TemporaryDirectory(prefix="recommender-")))
+            home.mkdir(mode=0o700, parents=True, exist_ok=True)
+            database = Database(sqlite_url(home / "recommender.db"), durable=bool(folder))
+            database.migrate()
+            encoders = encoders or shared_encoders(folder and folder.absolute() / "vectors.db")
+            self.engine = Engine(database, {_ENDPOINT.recommender: settings}, encoders)
+            cleanup.callback(self.engine.close)
+            for guard in self.engine.learners.guards.values():
+                try:
+                    guard.base()
+                except Exception as error:
+                    raise BaseError(f"The base model could not be loaded: {error}") from error
+            self.log = Log.open(database, _ENDPOINT, "")
+            [self.target] = self.engine.define(self.log, [target])
+            self.close = cleanup.pop_all().close
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @property
+    def follower(self) -> Follower:
+        return self.engine.learners.get(self.log, self.target)
+
+    def record(self, entries: Sequence[Entry]) -> None:
+        self.log.record(entries)
+
+    def settle(self) -> None:
+        self.engine.learn_now(self.log)
+
+    def advise(self, questions: Sequence[Question]) -> list[Reply]:
+        replies = advise(self.engine, self.log, self.target, questions, Manner(math.inf, by_document=True))
+        return [reply or Reply() for reply in replies]
