@@ -37,19 +37,6 @@ class Layout:
     def blocks(self) -> list[slice]:
         return [slice(start, end) for start, end in pairwise(accumulate(self.widths, initial=0))]
 
-    def standardise(self, vectors: Floats, centre: Floats) -> Floats:
-        """Centre, then give every block its share of a unit length.
-
-        Encoders put all texts in a narrow cone. Without centring, every pair of texts looks alike.
-        """
-        centred = np.subtract(vectors, centre, dtype=np.float32)
-        for block, length in zip(
-            self.blocks, unit_length(np.array(self.strengths or [1] * len(self.widths))), strict=True
-        ):
-            part = centred[:, block]
-            part *= length / np.maximum(np.sqrt(np.einsum("nd,nd->n", part, part)), 1e-4)[:, None]
-        return centred
-
 
 def unit_length(vectors: Floats) -> Floats:
     """Rows scaled to length one. A row of zeros stays so."""

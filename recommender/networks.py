@@ -7,11 +7,12 @@ data alone, whatever other threads do, and its result is stored without pickling
 from collections.abc import Callable
 from itertools import pairwise
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
-from recommender.arrays import Arrays, Floats
+from recommender.arrays import Arrays, Floats, Layout, unit_length
 
 Weights = dict[str, Tensor]
 Loss = Callable[[Weights], Tensor]
@@ -30,6 +31,26 @@ def tensor(array: Floats) -> Tensor:
 
 def tensors(arrays: Arrays) -> Weights:
     return {name: tensor(array) for name, array in arrays.items()}
+
+
+def standardise(layout: Layout, vectors: Floats, centre: Floats) -> Tensor:
+    """Centre, then give every block its share of a unit length.
+
+    Encoders put all texts in a narrow cone. Without centring, every pair of texts looks alike. It is done in torch
+    because NumPy reads half-precision numbers several times more slowly.
+    """
+    centred = torch.from_numpy(vectors).to(torch.float32, copy=True).sub_(tensor(centre))
+    for block, length in zip(
+        layout.blocks, unit_length(np.array(layout.strengths or [1] * len(layout.widths))), strict=True
+    ):
+        part = centred[:, block]
+        part *= float(length) / torch.linalg.vector_norm(part, dim=1, keepdim=True).clamp(min=1e-4)
+    return centred
+
+
+def mean_of(vectors: Floats) -> Floats:
+    """The mean row, or zeros if there is none."""
+    return (torch.from_numpy(vectors).sum(0, dtype=torch.float32) / max(len(vectors), 1)).numpy()
 
 
 def new_network(inputs: int, hidden: int, outputs: int) -> Arrays:

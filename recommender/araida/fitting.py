@@ -13,12 +13,14 @@ from recommender.araida.gate import fit_cutoff
 from recommender.araida.metric import fit_metric
 from recommender.araida.model import Method, Model
 from recommender.araida.snapshot import Header, Snapshot, method_of
-from recommender.arrays import Arrays, answers_of
+from recommender.arrays import Arrays, Ints, answers_of
 from recommender.evidence import Evidence
-from recommender.units import Batch, Example, Labels, Space
+from recommender.networks import mean_of
+from recommender.units import NOTHING, Batch, Example, Labels, Space
 
-# The latest examples, on which the gate and the error estimator judge.
-_MOST_JUDGED = 2_000
+_CENTRED = 2_000
+# The probabilities of "nothing" from which an unmarked unit is plain, and one in how many of those is judged still.
+_PLAINLY, _PLAIN_KEPT = {"head": 0.999, "wrapped": 0.8}, 20
 # A snapshot holds a held-out probability for each label of each unit that the head has learnt.
 _MOST_HELD_OUT = 12_000_000
 _AT_ONCE = 512
@@ -56,8 +58,7 @@ def fit_model(
     if wrapped := method.wrapped:
         learnt, parts["held_out"]["wrapped"] = fit_correspondence(wrapped, wrapped.opinions(units), answers, labels)
         parts["wrapped"], header = {"counts": learnt.counts}, replace(header, vocabulary=learnt.vocabulary)
-    known = np.concatenate([labels.vectors, batch.vectors[-_MOST_JUDGED:]])
-    centre = known.sum(0, dtype=np.float32) / max(len(known), 1)
+    centre = mean_of(np.concatenate([labels.vectors, batch.vectors[-_CENTRED:]]))
     parts["metric"] = fit_metric(batch.vectors, answers, centre, space.layout, printed=settings.printed)
 
     model = Model(method, space, labels, Snapshot(header, parts))
@@ -65,7 +66,8 @@ def fit_model(
         some = remembered[start : start + _AT_ONCE]
         model.remember(some, space.vectors([example.unit for example in some]))
 
-    judged, answers = batch[-_MOST_JUDGED:], answers[-_MOST_JUDGED:]
+    rows = _telling(latest, parts["held_out"], labels, method.head.judged)
+    judged, answers = Batch([units[row] for row in rows], batch.vectors[rows]), answers[rows]
     evidence = _gather(model, judged, held_out=not settings.printed)
     gate_weights = model.gate.fit(evidence, answers)
     probabilities = model.gate.weigh(gate_weights, evidence).probabilities
@@ -78,6 +80,18 @@ def fit_model(
     return model
 
 
+def _telling(examples: Sequence[Example], held_out: Arrays, labels: Labels, most: int) -> Ints:
+    """The latest rows worth judging. Most words are plainly unmarked, and would crowd out the telling ones."""
+    is_plain = np.array([example.labels == (NOTHING,) for example in examples], bool)
+    if len(examples) <= most or not is_plain.any():
+        return np.arange(len(examples))[-most:]
+    for part, probabilities in held_out.items():
+        is_plain &= probabilities[:, labels.values.index(NOTHING)] > _PLAINLY[part]
+    is_plain[::_PLAIN_KEPT] = False
+    return np.flatnonzero(~is_plain)[-most:]
+
+
 def _gather(model: Model, batch: Batch, *, held_out: bool) -> Evidence:
     starts = range(0, max(len(batch), 1), _AT_ONCE)
-    return Evidence.join([model.gather(batch[start : start + _AT_ONCE], held_out=held_out) for start in starts])
+    with model.expecting(len(batch)):
+        return Evidence.join([model.gather(batch[start : start + _AT_ONCE], held_out=held_out) for start in starts])

@@ -13,6 +13,10 @@ from recommender.units import Unit
 
 # How many more neighbours are fetched, to make up for those of the query's own group.
 _SPARE = 16
+# Each query gathers all its neighbours' vectors; this many at a time stay in the processor's cache.
+_QUERIES_AT_ONCE = 16
+# Gathering one neighbour costs about as much as this many cells of the matrix of all pairs, which is kept to 150 MB.
+_PAIRS_PER_NEIGHBOUR, _MOST_PAIRED = 200, 6000
 
 
 @dataclass(frozen=True)
@@ -24,6 +28,7 @@ class Neighbours:
 
     rows: Ints
     distances: Floats
+    cosines: Floats
     answers: Ints
     alike: Bools
     base_right: Bools
@@ -34,7 +39,15 @@ class Memory:
     """Holds one point per unit key. Not safe for use by two threads at once."""
 
     _ROW = np.dtype(
-        [("group", "i8"), ("form", "i8"), ("stamp", "i8"), ("position", "i8"), ("right", "?"), ("entropy", "f4")]
+        [
+            ("group", "i8"),
+            ("form", "i8"),
+            ("stamp", "i8"),
+            ("position", "i8"),
+            ("right", "?"),
+            ("entropy", "f4"),
+            ("norm", "f4"),
+        ]
     )
 
     def __init__(self, width: int, *, size: int, eviction: Eviction) -> None:
@@ -44,6 +57,7 @@ class Memory:
         self._rows = np.zeros(0, self._ROW)
         self._answers: Ints = np.zeros((0, 1), np.int32)
         self._row_of: dict[str, int] = {}
+        self._gram: Floats | None = None
 
     def __contains__(self, key: str) -> bool:
         return key in self._row_of
@@ -65,8 +79,10 @@ class Memory:
         """Add or replace points, then evict what does not fit."""
         keys = [unit.key for unit in units]
         self.remove(keys)
+        self._gram = None
         rows = np.zeros(len(keys), self._ROW)
         rows["right"], rows["entropy"] = base_right, base_entropy
+        rows["norm"] = np.einsum("nd,nd->n", points, points)
         rows["group"], rows["form"] = _identities(units)
         rows["stamp"], rows["position"] = np.array(orders, np.int64).reshape(-1, 2).T
         self._index.add(np.ascontiguousarray(points, np.float32))
@@ -87,6 +103,7 @@ class Memory:
         gone = {key: self._row_of[key] for key in keys if key in self._row_of}
         if gone:
             rows = np.array(list(gone.values()), np.int64)
+            self._gram = None
             self._index.remove_ids(faiss.IDSelectorBatch(rows))
             self._rows, self._answers = np.delete(self._rows, rows), np.delete(self._answers, rows, 0)
             self.keys = [key for key in self.keys if key not in gone]
@@ -111,7 +128,26 @@ class Memory:
         found = held[rows]
         answers = np.where(present[..., None], self._answers[rows] if self.keys else -1, -1)
         alike = present & (found["form"] == forms[:, None])
-        return Neighbours(rows, distances, answers, alike, found["right"], found["entropy"])
+        norms = np.einsum("nd,nd->n", points, points)[:, None]
+        inner = (norms + found["norm"] - np.square(np.where(present, distances, 0))) / 2
+        cosines = present * inner / np.maximum(np.sqrt(norms * found["norm"]), 1e-8)
+        return Neighbours(rows, distances, cosines, answers, alike, found["right"], found["entropy"])
+
+    def expect(self, neighbours: int) -> None:
+        """Prepare `products` for about this many neighbours in all, until the next change or a call with 0."""
+        count = len(self.keys)
+        if not 0 < count**2 < _PAIRS_PER_NEIGHBOUR * neighbours or count > _MOST_PAIRED:
+            self._gram = None
+        elif self._gram is None:
+            points = self.points(np.arange(count))
+            self._gram = points @ points.T
+
+    def products(self, rows: Ints) -> Floats:
+        """For each query, the inner products of its neighbours with each other."""
+        if self._gram is not None:
+            return np.take(self._gram, rows[:, :, None] * len(self._gram) + rows[:, None, :])
+        near = (self.points(rows[start : start + _QUERIES_AT_ONCE]) for start in range(0, len(rows), _QUERIES_AT_ONCE))
+        return np.concatenate([some @ some.transpose(0, 2, 1) for some in near])
 
     def points(self, rows: Ints) -> Floats:
         """The stored vectors, with one more axis than `rows`."""

@@ -1,7 +1,8 @@
 """A fitted head, metric, gate and error estimator, with a memory that keeps taking labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
@@ -30,8 +31,7 @@ from recommender.heads import Head
 from recommender.triage import CalibratedEat, Eat, PrintedEat
 from recommender.units import Batch, Example, Labels, Space, Unit, Wrapped
 
-# Each query gathers all its neighbours' vectors; this many at a time stay in the processor's cache.
-_QUERIES_AT_ONCE = 16
+_VOTES_AT_ONCE = 64
 _NAME_PREFIX = "name:"
 
 
@@ -81,6 +81,15 @@ class Model:
     def eat(self) -> Eat:
         return (PrintedEat if self._settings.printed else CalibratedEat)(self.cutoff)
 
+    @contextmanager
+    def expecting(self, queries: int) -> Iterator[None]:
+        """Makes many queries in a row quicker."""
+        self.memory.expect(0 if self._settings.printed else queries * self._settings.neighbours)
+        try:
+            yield
+        finally:
+            self.memory.expect(0)
+
     def relabel(self, labels: Labels) -> None:
         """Serve other labels from now on. The memory keeps the decisions on those that remain."""
         self.memory.relabel(indices_of(self.labels.values, labels.values))
@@ -115,14 +124,13 @@ class Model:
     def gather(self, batch: Batch, *, held_out: bool) -> Evidence:
         points = project(self._metric, batch.vectors, self.space.layout)
         found = self.memory.search(batch.units, points, self._settings.neighbours)
-        votes, cosines = np.zeros((len(batch), len(self.labels)), np.float32), np.zeros_like(found.distances)
-        for start in range(0, len(batch), _QUERIES_AT_ONCE):
-            rows = slice(start, start + _QUERIES_AT_ONCE)
-            near = self.memory.points(found.rows[rows])
+        votes = np.zeros((len(batch), len(self.labels)), np.float32)
+        for rows in (slice(start, start + _VOTES_AT_ONCE) for start in range(0, len(batch), _VOTES_AT_ONCE)):
             ballot = found.distances[rows], found.answers[rows], len(self.labels)
-            votes[rows] = printed_vote(*ballot) if self._settings.printed else kernel_vote(*ballot, near)
-            lengths = np.sqrt(np.einsum("qkd,qkd->qk", near, near))
-            cosines[rows] = (near @ unit_length(points[rows])[..., None])[..., 0] / np.maximum(lengths, 1e-4)
+            is_printed = self._settings.printed
+            votes[rows] = (
+                printed_vote(*ballot) if is_printed else kernel_vote(*ballot, self.memory.products(found.rows[rows]))
+            )
 
         names = np.zeros((len(batch), len(self.labels), len(self._names)), np.float32)
         for column, (block, vectors) in enumerate(self._names):
@@ -139,7 +147,7 @@ class Model:
             names=names,
             rows=found.rows,
             distances=found.distances,
-            cosines=cosines * np.isfinite(found.distances),
+            cosines=found.cosines,
             answers=found.answers,
             alike=found.alike,
             base_right=found.base_right,

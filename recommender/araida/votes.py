@@ -19,13 +19,12 @@ def printed_vote(distances: Floats, answers: Ints, label_count: int) -> Floats:
     return (shares * (1 - smoothing) + smoothing / label_count).astype(np.float32)
 
 
-def kernel_vote(distances: Floats, answers: Ints, label_count: int, points: Floats) -> Floats:
-    """Kernel ridge regression over the neighbours, whose vectors `points` holds. Rows are scores near 0 or 1.
+def kernel_vote(distances: Floats, answers: Ints, label_count: int, products: Floats) -> Floats:
+    """Kernel ridge regression over the neighbours, given their inner products. Rows are scores near 0 or 1.
 
     Unlike a weighted mean, it counts ten near-copies about as one, and lets a close neighbour screen off those that
     lie behind it.
     """
-    products = points @ points.transpose(0, 2, 1)
     norms = np.einsum("qkk->qk", products)
     present = np.isfinite(distances)
     kernel = np.exp(2 * products - norms[:, :, None] - norms[:, None, :]) * (present[:, :, None] & present[:, None, :])

@@ -7,7 +7,7 @@ from functools import cache
 from itertools import accumulate, groupby
 from typing import Any
 
-from cassis import Cas, TypeSystem
+from cassis import TypeSystem
 
 from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item, Lesson
 from recommender.documents import Advice, Document, Entry, Mark, Span
@@ -23,7 +23,7 @@ from recommender.platforms.inception.features import (
     find_feature,
 )
 from recommender.platforms.inception.reading import read_suggestions
-from recommender.platforms.inception.writing import Writer, legal
+from recommender.platforms.inception.writing import Writer, blank_view
 from recommender.remote import Remote
 from recommender.segmentation import segment
 from recommender.units import digest
@@ -83,14 +83,12 @@ class Recommender:
 
     def _document(self, number: int, lessons: Sequence[Lesson], feature: Feature, brief: Brief) -> dict[str, Any]:
         items = [lesson.item for lesson in lessons]
-        cas = Cas(feature.types, sofa_string=legal("\n".join(item.text for item in items)), sofa_mime="text")
-        ends, advice = [], []
+        view, ends, advice, segments = blank_view("\n".join(item.text for item in items), feature), [], [], []
         for lesson, start in zip(lessons, _starts(items), strict=False):
             item = lesson.item
             whole, spans = _moved((0, len(item.text)), start), [_moved(span, start) for span in item.spans]
             tokens = ((TOKEN, _moved(span, start)) for span in item.tokens or segment(item.text))
-            for name, (begin, end) in [(SENTENCE, whole), *tokens]:
-                cas.add(feature.types.get_type(name)(begin=begin, end=end))
+            segments += [(SENTENCE, whole), *tokens]
             ends += [Mark(HOST, (_END,), span) for span in spans if brief.job == "relation"]
             # A region without a label is an empty feature, for the recommender to fill.
             answer = lesson.answer or [Guess("")] * (brief.job == "region")
@@ -98,13 +96,15 @@ class Recommender:
                 span = _moved(own, start) if own else next(iter(spans), whole)
                 to = spans[span == spans[0]] if brief.job == "relation" else None
                 advice.append(Advice.stating([guess.label for guess in guesses], span, to))
-        writer = Writer(cas, Entry("", Document("", {}), tuple(ends)), feature)
+        writer = Writer(view, Entry("", Document("", {}), tuple(ends)), feature)
+        for name, span in segments:
+            writer.annotate(name, span)
         for mark in ends:
             writer.end(HOST, mark.span or (0, 0))
         for one in advice:
             for labels in [one.labels] if brief.several else [[label] for label in one.labels]:
                 writer.add(one, labels)
-        return {"xmi": cas.to_xmi(), "documentId": number, "userId": self._identity(brief)[1]}
+        return {"xmi": writer.to_xmi(), "documentId": number, "userId": self._identity(brief)[1]}
 
 
 class TrainedRecommender(Recommender):

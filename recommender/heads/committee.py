@@ -12,11 +12,12 @@ from torch import Tensor
 
 from recommender.arrays import Arrays, Floats, Ints, Layout, multi_hot, to_probabilities
 from recommender.heads.protocol import Fitted
-from recommender.networks import Weights, label_loss, seeded, tensor, tensors
+from recommender.networks import Weights, label_loss, mean_of, seeded, standardise, tensor, tensors
 from recommender.units import Batch, Labels
 
-_MEMBERS, _HIDDEN = 4, 40
-_STEP_SIZE, _EPOCHS, _FEWEST_STEPS = 128, 4, 120
+_MEMBERS, _HIDDEN = 4, 64
+_STEP_SIZE, _EPOCHS = 128, 8
+_FEWEST_STEPS, _MOST_STEPS = 120, 2000
 _RATE, _DECAY, _DROPOUT = 0.01, 0.5, 0.2
 # A label is drawn in proportion to this power of its count, so that a short training meets the rare ones.
 _BALANCE = 0.6
@@ -25,12 +26,12 @@ _AT_ONCE = 4096
 
 
 class Committee:
-    capacity = 60_000
+    capacity, judged = 60_000, 6_000
 
     def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
         if not len(batch):
             return Fitted({}, multi_hot(answers, len(labels)))
-        centre = batch.vectors.mean(0, dtype=np.float32)
+        centre = mean_of(batch.vectors)
         starts = range(0, len(batch), _AT_ONCE)
         inputs = torch.cat(
             [_inputs(batch.vectors[start : start + _AT_ONCE], centre, layout).half() for start in starts]
@@ -54,7 +55,7 @@ class Committee:
 
 
 def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Tensor:
-    return tensor(layout.standardise(vectors, centre) * (_INPUT_SIZE * layout.width**0.5))
+    return standardise(layout, vectors, centre).mul_(_INPUT_SIZE * layout.width**0.5)
 
 
 def _scores(weights: Weights, inputs: Tensor) -> Tensor:
@@ -72,7 +73,7 @@ def _train(inputs: Tensor, targets: Tensor, left_out_by: Tensor, *, several: boo
         "bias1": torch.full((_MEMBERS, 1, label_count), -several * float(np.log(label_count))),
     }
     optimiser = torch.optim.AdamW([w.requires_grad_() for w in weights.values()], weight_decay=_DECAY, fused=True)
-    steps = max(_FEWEST_STEPS, _EPOCHS * len(inputs) // _STEP_SIZE)
+    steps = min(max(_FEWEST_STEPS, _EPOCHS * len(inputs) // _STEP_SIZE), _MOST_STEPS)
     chances = (targets * targets.sum(0).clamp(min=1) ** (_BALANCE - 1)).amax(1)
     draws = torch.multinomial(chances, steps * _STEP_SIZE, replacement=True, generator=generator).view(steps, -1)
     # Drawing a new mask for each step would take longer than the step.

@@ -25,6 +25,10 @@ class Head(Protocol):
     def capacity(self) -> int:
         """How many of the latest units it learns. This bounds the time and the memory of a fit."""
 
+    @property
+    def judged(self) -> int:
+        """How many of those the gate and the error estimator learn from."""
+
     def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
         """Learn from scratch. `answers` indexes `labels`. With nothing to learn, the state is empty."""
 

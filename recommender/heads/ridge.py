@@ -10,19 +10,19 @@ from torch import Tensor
 
 from recommender.arrays import Arrays, Floats, Ints, Layout, multi_hot, to_probabilities
 from recommender.heads.protocol import Fitted
-from recommender.networks import Weights, label_loss, settle, tensor
+from recommender.networks import Weights, label_loss, mean_of, settle, standardise, tensor
 from recommender.units import Batch, Labels
 
 _PENALTIES = (0.1, 0.3, 1.0, 3.0)
 # The best penalty is a ratio of noise to signal, which a sample shows as well as the whole.
-_PENALTY_SAMPLE = 1000
+_PENALTY_SAMPLE = 600
 _CALIBRATED = 2000
 _INTERCEPT = 0.3
 _USUAL_SHARPNESS = 6.0
 
 
 class Ridge:
-    capacity = 10_000
+    capacity, judged = 10_000, 2_000
 
     def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
         # A label's name counts as one example of it, which is all there is for a label that nobody has used yet.
@@ -30,8 +30,8 @@ class Ridge:
         named, targets = len(labels.vectors), multi_hot(answers, len(labels))
         if not len(vectors):
             return Fitted({}, targets)
-        centre = vectors.mean(0, dtype=np.float32)
-        inputs = tensor(_inputs(vectors, centre, layout))
+        centre = mean_of(vectors)
+        inputs = _inputs(vectors, centre, layout)
         outputs = tensor(np.concatenate([np.eye(named, len(labels), dtype=np.float32), targets]) - 1 / len(labels))
 
         sample = slice(-_PENALTY_SAMPLE, None)
@@ -45,12 +45,12 @@ class Ridge:
         return Fitted(state, to_probabilities(sharpness * held_out[named:].numpy() + level, several=labels.several))
 
     def scores(self, state: Arrays, vectors: Floats, layout: Layout) -> Floats:
-        return _inputs(vectors, state["centre"], layout) @ state["weights"] + state["level"]
+        return (_inputs(vectors, state["centre"], layout) @ tensor(state["weights"]) + tensor(state["level"])).numpy()
 
 
-def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Floats:
-    """Standardised vectors, and a constant column, which lies outside every block."""
-    return layout.standardise(np.pad(vectors, ((0, 0), (0, 1))), np.pad(centre, (0, 1), constant_values=-_INTERCEPT))
+def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Tensor:
+    """Standardised vectors, and a constant column."""
+    return torch.nn.functional.pad(standardise(layout, vectors, centre), (0, 1), value=_INTERCEPT)
 
 
 def _solve(inputs: Tensor, outputs: Tensor, penalties: tuple[float, ...]) -> list[tuple[Tensor, Tensor]]:

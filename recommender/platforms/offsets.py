@@ -14,5 +14,8 @@ class Utf16:
     def to_code_points(self, units: int) -> int:
         return units - bisect_left(self._wide_units, units)
 
+    def to_spans(self, units: list[tuple[int, int]]) -> list[tuple[int, int]]:
+        return [(self.to_code_points(start), self.to_code_points(end)) for start, end in units] if self._wide else units
+
     def to_units(self, offset: int) -> int:
         return offset + bisect_left(self._wide, offset)

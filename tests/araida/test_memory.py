@@ -48,7 +48,9 @@ def test_a_search_skips_the_query_itself_and_what_was_removed():
 
 def test_near_copies_do_not_outvote_a_closer_neighbour():
     points = np.array([[[0.4, 0.0]] + [[0.0, 0.6]] * 10], np.float32)
-    scores = kernel_vote(np.linalg.norm(points, axis=2), single([[0] + [1] * 10]), 2, points)
+    scores = kernel_vote(
+        np.linalg.norm(points, axis=2), single([[0] + [1] * 10]), 2, points @ points.transpose(0, 2, 1)
+    )
     assert scores[0, 0] > scores[0, 1]
 
 

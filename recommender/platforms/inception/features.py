@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from typing import Literal
 
 from cassis import TypeSystem, load_typesystem
@@ -46,6 +46,11 @@ class Feature:
     @property
     def key(self) -> str:
         return f"{self.layer}/{self.name}"
+
+    @cached_property
+    def is_shared(self) -> bool:
+        """UIMA writes an array in place, unless several features may refer to it."""
+        return bool(self.types.get_type(self.layer).get_feature(python_name(self.name)).multipleReferencesAllowed)
 
     def target(self, metadata: Metadata, labels: tuple[Label, ...] | None) -> Target:
         if self.values == "boolean":

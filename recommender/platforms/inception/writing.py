@@ -1,10 +1,11 @@
-"""Advice becomes XMI. cassis converts the offsets to UIMA's UTF-16 units."""
+"""Advice becomes XMI. cassis would take ten times as long to write a long document's."""
 
 import re
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from itertools import count
 
-from cassis import Cas
+from lxml import etree
 
 from recommender.documents import Advice, Entry, Span
 from recommender.errors import BadInputError
@@ -17,63 +18,111 @@ from recommender.platforms.inception.features import (
     TEXT,
     Feature,
     link_type,
-    python_name,
 )
+from recommender.platforms.inception.xmi import CAS, ID, XMI, View, tag_of
 
-_ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ufffe\uffff]")
+_ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
 
 
 def legal(text: str) -> str:
     """As INCEpTION does it: a space for each character that XML cannot hold, so that offsets stay."""
-    return _ILLEGAL_IN_XML.sub(" ", text)
+    return text if text.isprintable() else _ILLEGAL_IN_XML.sub(" ", text)
 
 
 def write_reply(entry: Entry, feature: Feature, advice: Sequence[Advice]) -> dict[str, str]:
     """The text, the suggestions and their ends, which is all that INCEpTION reads. Older releases reject other keys."""
-    layer = feature.types.get_type(feature.layer)
-    if advice and not layer.get_feature(PREDICTED):
+    known = {one.name for one in feature.types.get_type(feature.layer).all_features}
+    if advice and PREDICTED not in known:
         raise BadInputError(f"The type system lacks {PREDICTED}, so it is not that of a predict request.")
-    cas = Cas(feature.types, sofa_string=entry.document.texts[TEXT], sofa_mime="text")
-    writer, known = Writer(cas, entry, feature), {one.name for one in layer.all_features}
+    writer, score = Writer(blank_view(entry.document.texts[TEXT], feature), entry, feature), f"{feature.name}_score"
     for one in advice:
         for option in one.options:
-            extras = {
-                PREDICTED: True,
-                f"{feature.name}_score": option.score,
-                f"{feature.name}_score_explanation": legal(option.explanation),
-            }
-            writer.add(one, [option.label], **{key: extras[key] for key in extras.keys() & known})
-    return {"document": cas.to_xmi()}
+            extras = {PREDICTED: "true", score: str(option.score), f"{score}_explanation": legal(option.explanation)}
+            writer.add(one, [option.label], {key: value for key, value in extras.items() if key in known})
+    return {"document": writer.to_xmi()}
+
+
+def blank_view(text: str, feature: Feature) -> View:
+    spaces = {"xmi": XMI, "cas": CAS, "layer": tag_of(feature.layer)}
+    root = etree.Element(
+        f"{XMI}XMI", {f"{XMI}version": "2.0"}, {name: s[1 : s.index("}")] for name, s in spaces.items()}
+    )
+    etree.SubElement(root, f"{CAS}NULL", {ID: "0"})
+    sofa = {ID: "1", "sofaNum": "1", "sofaID": "_InitialView", "mimeType": "text", "sofaString": legal(text)}
+    etree.SubElement(root, f"{CAS}Sofa", sofa)
+    etree.SubElement(root, f"{CAS}View", sofa="1")
+    return View(root, "The document")
 
 
 class Writer:
-    """Adds a feature's annotations to a CAS. `entry` tells the types of the spans that a relation or link joins."""
+    """Adds a feature's annotations to a document. `entry` tells the types of the spans that relations join."""
 
-    def __init__(self, cas: Cas, entry: Entry, feature: Feature) -> None:
-        self._cas, self._feature, self._extent = cas, feature, entry.document.extent
+    def __init__(self, view: View, entry: Entry, feature: Feature) -> None:
+        self._view, self._feature, self._extent = view, feature, entry.document.extent
         self._end_types = {(m.target, m.span): m.labels[0] for m in entry.marks if m.target in feature.ends}
-        held = (one for name in set(self._end_types.values()) for one in cas.select(name))
-        self._ends = {(one.type.name, (one.begin, one.end)): one for one in held}
+        self._ids = map(str, count(max(int(element.get(ID, 0)) for element in view.root) + 1))
+        self._added: list[str] = []
 
-    def add(self, advice: Advice, labels: Sequence[str], **extras: Any) -> None:
-        span, feature = advice.span or self._extent, self._feature
-        if advice.to and feature.values != "link":
+    def add(self, advice: Advice, labels: Sequence[str], extras: dict[str, str] | None = None) -> None:
+        span, extras = advice.span or self._extent, extras or {}
+        if advice.to and self._feature.values != "link":
             span, extras = advice.to, extras | {GOVERNOR: self.end(HOST, span), DEPENDENT: self.end(HOST, advice.to)}
-        values = {python_name(feature.name): self.value(labels, advice.to), **extras}
-        self._cas.add(self._cas.typesystem.get_type(feature.layer)(begin=span[0], end=span[1], **values))
+        self.fill(self.annotate(self._feature.layer, span, extras), labels, advice.to)
 
-    def end(self, role: str, span: Span) -> Any:
+    def annotate(self, type_name: str, span: Span, features: dict[str, str] | None = None) -> etree._Element:
+        begin, end = (str(self._view.offsets.to_units(edge)) for edge in span)
+        element = self._new(
+            tag_of(type_name), {"sofa": self._view.sofa, "begin": begin, "end": end, **(features or {})}
+        )
+        self._added.append(element.get(ID, ""))
+        return element
+
+    def end(self, role: str, span: Span) -> str:
+        """The id of the span that a relation or link joins. One that the document lacks is added."""
         key = self._end_types[role, span], span
         if key not in self._ends:
-            self._ends[key] = self._cas.typesystem.get_type(key[0])(begin=span[0], end=span[1])
-            self._cas.add(self._ends[key])
+            self._ends[key] = self.annotate(*key).get(ID, "")
         return self._ends[key]
 
-    def value(self, labels: Sequence[str], to: Span | None) -> Any:
-        feature, types, labels = self._feature, self._cas.typesystem, [legal(label) for label in labels]
-        if to and feature.values == "link" and (make_link := link_type(types, feature.layer, feature.name)):
-            links = [make_link(role=label or None, target=self.end(PARTNER, to)) for label in labels]
-            return types.get_type("uima.cas.FSArray")(elements=links)
-        if feature.values == "array":
-            return types.get_type("uima.cas.StringArray")(elements=[label for label in labels if label])
-        return labels[0] == "true" if feature.values == "boolean" else labels[0] or None
+    def fill(self, element: etree._Element, labels: Sequence[str], to: Span | None = None) -> None:
+        """Set the feature of an annotation. Links are added to those that it has."""
+        feature, labels = self._feature, [legal(label) for label in labels]
+        if to and feature.values == "link" and (link := link_type(feature.types, feature.layer, feature.name)):
+            target = {"target": self.end(PARTNER, to)}
+            keys = [self._new(tag_of(link.name), target | ({"role": one} if one else {})).get(ID, "") for one in labels]
+            holder, name = self._holder(element, "FSArray")
+            holder.set(name, " ".join([*holder.get(name, "").split(), *keys]))
+        elif feature.values == "array":
+            holder, name = self._holder(element, "StringArray")
+            # An empty attribute is an empty array, and none at all is no array.
+            holder.set(name, "")
+            if any(labels):
+                del holder.attrib[name]
+            for label in filter(None, labels):
+                etree.SubElement(holder, name).text = label
+        elif labels[0]:
+            element.set(feature.name, labels[0])
+
+    def to_xmi(self) -> str:
+        root, index = self._view.root, self._view.index
+        index.set("members", " ".join([*index.get("members", "").split(), *self._added]))
+        root.append(index)
+        return '<?xml version="1.0" encoding="UTF-8"?>' + etree.tostring(root, encoding=str)
+
+    @cached_property
+    def _ends(self) -> dict[tuple[str, Span], str]:
+        names = set(self._end_types.values())
+        return {(name, self._view.span(one)): one.get(ID, "") for name in names for one in self._view.select([name])}
+
+    def _holder(self, element: etree._Element, array: str) -> tuple[etree._Element, str]:
+        """Where an array's elements go, and under which name."""
+        name = self._feature.name
+        if not self._feature.is_shared:
+            return element, name
+        held = self._view.by_id.get(element.get(name) or "0")
+        holder = self._new(CAS + array, {}) if held is None or held.tag != CAS + array else held
+        element.set(name, holder.get(ID, ""))
+        return holder, "elements"
+
+    def _new(self, tag: str, attributes: dict[str, str]) -> etree._Element:
+        return etree.SubElement(self._view.root, tag, {ID: next(self._ids), **attributes})
