@@ -1,15 +1,14 @@
-import threading
+from contextlib import ExitStack, closing, contextmanager
 
 import pytest
 from hypothesis import settings
-from werkzeug.serving import make_server
 
 from recommender.config import Settings
-from recommender.encoders.loading import Encoders
 from recommender.service.app import create_app
 from recommender.service.engine import Engine
+from recommender.service.offline import shared_encoders
 from recommender.store.database import Database, sqlite_url
-from recommender.store.vectors import VectorFile
+from tests.support.mock import serving
 from tests.support.process import TOKEN
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -21,27 +20,45 @@ def pytest_addoption(parser):
 
 
 @pytest.fixture(scope="session")
-def encoders(tmp_path_factory):
-    return Encoders(VectorFile(tmp_path_factory.mktemp("vectors") / "vectors.db"))
+def encoders():
+    return shared_encoders()
 
 
-@pytest.fixture(scope="session")
-def database(tmp_path_factory):
-    database = Database(sqlite_url(tmp_path_factory.mktemp("store") / "recommender.db"))
+def new_database(folder):
+    database = Database(sqlite_url(folder / "recommender.db"))
     database.migrate()
     return database
 
 
 @pytest.fixture(scope="session")
-def origin(database, encoders):
+def database(tmp_path_factory):
+    return new_database(tmp_path_factory.mktemp("store"))
+
+
+@contextmanager
+def running(database, encoders, recommenders):
     """The app with real encoders, served from this process so that a test can reach inside. Tests use new projects."""
-    recommenders = {"default": Settings(), "paper": Settings.model_validate({"preset": "paper"})}
-    engine = Engine(database, recommenders, encoders)
-    server = make_server("127.0.0.1", 0, create_app(engine, TOKEN), threaded=True)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    yield f"http://127.0.0.1:{server.port}"
-    server.shutdown()
-    engine.close()
+    settings = {name: Settings.model_validate(table) for name, table in recommenders.items()}
+    with closing(Engine(database, settings, encoders)) as engine, serving(create_app(engine, TOKEN)) as origin:
+        yield origin
+
+
+@pytest.fixture(scope="session")
+def origin(database, encoders):
+    with running(database, encoders, {"default": {}, "paper": {"preset": "paper"}}) as origin:
+        yield origin
+
+
+@pytest.fixture
+def serve(tmp_path, encoders):
+    """Starts a server of the test's own with some settings, and returns its URL."""
+    with ExitStack() as stack:
+
+        def start(**settings):
+            origin = stack.enter_context(running(new_database(tmp_path), encoders, {"default": settings}))
+            return f"{origin}/t/{TOKEN}/default"
+
+        yield start
 
 
 @pytest.fixture(scope="session")

@@ -16,6 +16,8 @@ _RANKED = 8
 _NAMESAKE, _SPREAD = 3.0, 0.3
 # Unmarked words far outnumber the marks on which a young project shows the base to be wrong.
 _NOTHING_FOR_NOTHING = 50.0
+# Until people mark what a label without a namesake points to, it is taken for something that they do not want.
+_UNKNOWN_FOR_NOTHING = 1.0
 _ROUNDS = 3
 _AT_ONCE = 1024
 
@@ -86,6 +88,8 @@ def _prior(wrapped: Wrapped, vocabulary: Sequence[str], labels: Labels) -> Float
         if namesakes := wrapped.namesakes(label, labels.values):
             is_nothing = labels.values[namesakes[0]] == NOTHING == label
             prior[row, namesakes] += (_NOTHING_FOR_NOTHING if is_nothing else _NAMESAKE) / len(namesakes)
+        elif NOTHING in labels.values:
+            prior[row, labels.values.index(NOTHING)] += _UNKNOWN_FOR_NOTHING
     return prior
 
 

@@ -12,6 +12,10 @@ _TEXTS = (
     "Anna Berg moved to Lisbon.",
     '👩‍👩‍👧 Omar <b>&</b> "Mei"\r\nmet in Oslo.',
     "ሰላም ለዓለም 你好",
+    "It was a fine day.",
+    "<!-- The end -->",
+    "NOT AGAIN, please!",
+    "They said 'maybe' twice.",
     "Nordbank hired Priya. " * 12,
 )
 _LABELS = Label("first", "First"), Label("second", "Second")

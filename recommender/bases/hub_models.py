@@ -12,6 +12,7 @@ from transformers import (
     AutoTokenizer,
     pipeline,
 )
+from transformers.utils import logging
 
 from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item
 from recommender.errors import BaseError
@@ -26,6 +27,9 @@ def device() -> torch.device:
 
 
 def load_tokenizer(name: str) -> Any:
+    # A server's log has no use for a progress bar or a table of weights at each fit.
+    logging.set_verbosity_error()  # type: ignore[no-untyped-call]
+    logging.disable_progress_bar()  # type: ignore[no-untyped-call]
     tokenizer = AutoTokenizer.from_pretrained(name)
     tokenizer.model_max_length = min(tokenizer.model_max_length, _MOST_TOKENS)
     return tokenizer

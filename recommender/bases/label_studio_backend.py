@@ -132,30 +132,30 @@ class Backend:
 
 @dataclass(frozen=True)
 class TrainedBackend(Backend):
-    """Sends an event for each decision that is new or withdrawn. `sent` holds the annotation's id for each."""
+    """Sends an event for each decision that is new or withdrawn. A task and its annotation share an id."""
 
-    sent: dict[Lesson, int] | None = None
+    sent: frozenset[Lesson] = frozenset()
 
     def learn(self, lessons: Sequence[Lesson], brief: Brief) -> Base:
-        sent, (number, created) = self.sent or {}, self._project(brief)
+        sent, (number, created) = self.sent, self._project(brief)
         if not (lessons or sent):
             return self
         xml = self._config(next(iter(lessons or sent)).item, brief)
         project = {"id": number, "created_at": datetime.fromtimestamp(created, UTC).isoformat(), "label_config": xml}
-        held = {lesson: sent.get(lesson) or _number(repr(lesson.item)) for lesson in lessons}
+        held = frozenset(lessons)
 
         def send(action: str, lesson: Lesson, results: list[dict[str, Any]]) -> None:
             task, now = self._task(lesson.item, brief), datetime.now(UTC).isoformat()
             annotation = {"id": task["id"], "task": task["id"], "project": number, "result": results, "lead_time": 1}
-            annotation |= {"was_cancelled": not results and lesson not in held, "updated_at": now}
+            annotation |= {"was_cancelled": lesson not in held, "updated_at": now}
             self.remote.call(
                 "POST", "webhook", json={"action": action, "project": project, "task": task, "annotation": annotation}
             )
 
         # A deletion is final, while a decision may return. A withdrawn one therefore becomes a skip.
-        for lesson in sent.keys() - held.keys():
+        for lesson in sent - held:
             send("ANNOTATION_UPDATED", lesson, [])
-        for lesson in (lesson for lesson in held if lesson not in sent):
+        for lesson in (lesson for lesson in lessons if lesson not in sent):
             send("ANNOTATION_CREATED", lesson, self._results(lesson, read_config(xml)))
         return replace(self, sent=held)
 

@@ -3,6 +3,7 @@
 import hmac
 import logging
 from collections.abc import Callable
+from contextlib import nullcontext
 from typing import Any
 
 from flask import Flask, Response, abort, jsonify, request
@@ -64,7 +65,8 @@ def create_app(engine: Engine, token: str) -> Flask:
                 abort(403, "Unknown token. Paste a URL that `recommender urls` prints.")
             if name not in engine.recommenders:
                 abort(404, f"No such recommender. The choices are: {', '.join(engine.recommenders)}.")
-            reply = handler(engine, Endpoint(_WORKSPACE, name, platform), request.get_data(cache=False), **suffix)
+            with engine.giving_way() if request.path.endswith("/predict") else nullcontext():
+                reply = handler(engine, Endpoint(_WORKSPACE, name, platform), request.get_data(cache=False), **suffix)
             return ("", 204) if reply is None else reply
 
         return respond

@@ -3,7 +3,8 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from recommender.errors import RecommenderError
@@ -18,7 +19,7 @@ _PAUSE_SECONDS, _LONGEST_DELAY_SECONDS = 0.2, 2.0
 @dataclass
 class _Job:
     step: Callable[[], bool]
-    first_asked: float
+    latest: float
     due: float
 
 
@@ -32,7 +33,7 @@ class Background:
         self._changed = threading.Condition()
         self._jobs: dict[Hashable, _Job] = {}
         self._running: Hashable | None = None
-        self._stopped = False
+        self._stopped, self._awaited = False, 0
         self._thread = threading.Thread(target=self._work, name="background", daemon=True)
         self._thread.start()
 
@@ -40,9 +41,21 @@ class Background:
         """Jobs with one key merge while they wait."""
         now = time.monotonic()
         with self._changed:
-            first = self._jobs[key].first_asked if key in self._jobs else now
-            self._jobs[key] = _Job(step, first, min(now + _PAUSE_SECONDS, first + _LONGEST_DELAY_SECONDS))
+            latest = self._jobs[key].latest if key in self._jobs else now + _LONGEST_DELAY_SECONDS
+            self._jobs[key] = _Job(step, latest, min(now + _PAUSE_SECONDS, latest))
             self._changed.notify()
+
+    @contextmanager
+    def giving_way(self) -> Iterator[None]:
+        """While someone waits for a suggestion, no job starts that has not had its longest delay."""
+        with self._changed:
+            self._awaited += 1
+        try:
+            yield
+        finally:
+            with self._changed:
+                self._awaited -= 1
+                self._changed.notify()
 
     def busy_with(self) -> list[Hashable]:
         """The keys of the jobs that wait or run."""
@@ -75,8 +88,9 @@ class Background:
     def _take(self) -> tuple[Hashable, _Job] | None:
         with self._changed:
             while not self._stopped:
-                key = min(self._jobs, key=lambda key: self._jobs[key].due, default=None)
-                delay = None if key is None else self._jobs[key].due - time.monotonic()
+                starts = {key: job.latest if self._awaited else job.due for key, job in self._jobs.items()}
+                key = min(starts, key=starts.__getitem__, default=None)
+                delay = None if key is None else starts[key] - time.monotonic()
                 if delay is not None and delay <= 0:
                     self._running = key
                     return key, self._jobs.pop(key)

@@ -23,6 +23,7 @@ class Engine:
         self.database, self.recommenders = database, recommenders
         self.learners = Learners(recommenders, encoders)
         self._background = Background()
+        self.giving_way = self._background.giving_way
         # A base may take minutes to learn, which must not hold up our own fits, nor another base.
         self._teachers = {name: Background() for name in self.learners.guards}
         for guard in self.learners.guards.values():

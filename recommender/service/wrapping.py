@@ -14,7 +14,7 @@ from recommender.araida import Learner
 from recommender.bases import Base, Brief, Item, LearningBase, Lesson
 from recommender.bases.guard import Answers, Call, Guard, cause_of
 from recommender.documents import Label
-from recommender.errors import RecommenderError
+from recommender.errors import RecommenderError, UnsupportedError
 from recommender.store.guesses import Said, load_guesses, save_guesses
 from recommender.store.log import Log
 from recommender.tasks import Task
@@ -149,6 +149,8 @@ class Wrapping:
             return
         try:
             self._learnt, self._taught, self._failure = base.learn(lessons, self._brief()), taught, ""
+        except UnsupportedError as error:
+            self._refusal = cause_of(error)
         except Exception as error:  # A plugin may raise anything.
             self._failure = f"could not learn: it {cause_of(error)}"
             details = None if isinstance(error, RecommenderError) else error

@@ -4,6 +4,7 @@ import secrets
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, replace
+from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
@@ -206,4 +207,10 @@ def version_of(row: Row[Any]) -> str:
 
 
 def _read(row: Row[Any]) -> Entry | None:
-    return None if row.body is None else _ENTRY.validate_json(row.body)
+    return None if row.body is None else _parse(row.body)
+
+
+@lru_cache(maxsize=8)
+def _parse(body: bytes) -> Entry:
+    """One edit reads a long document three times: to compare, to learn, and to compare again."""
+    return _ENTRY.validate_json(body)

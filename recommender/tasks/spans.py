@@ -18,7 +18,7 @@ from recommender.units import NOTHING, Example, Finding, Mention, Space, Suggest
 
 BEGIN, INSIDE = "B", "I"
 # Under one half, because a wrong span is put right more quickly than a missed one is found and marked.
-_LEAST_SPAN = 0.45
+_LEAST_SPAN = 0.4
 _UNRANKED = 1e-4
 _CONTINUING = 0.1
 

@@ -1,0 +1,184 @@
+"""Wrapped bases behind both platforms' routes."""
+
+import threading
+
+import pytest
+import requests
+
+from recommender.bases import Guess
+from recommender.bases.conformance import check_base
+from recommender.config import Settings
+from tests.support.client import wait_until
+from tests.support.inception import Inception
+from tests.support.label_studio import LabelStudio, choices, config_of, span_labels
+from tests.support.marked import ENTITIES, RELATIONS, sentence, sentences
+from tests.support.process import free_port
+from tests.support.tickets import LABELS, TICKETS, UNSEEN, disguised
+
+CONFIG, DISGUISED = config_of(choices(LABELS)), config_of(choices(["K0", "K1", "K2"]))
+TRUTH = dict(TICKETS + UNSEEN)
+
+
+def python(function, **keys):
+    return {"kind": "python", "object": function, **keys}
+
+
+def base_status(client):
+    return requests.get(f"{client.url}/health").json()["base"]
+
+
+def test_a_map_applies_from_the_first_suggestion_on_both_platforms(serve):
+    url = serve(base=python(lambda text: "LABEL_1", labels={"LABEL_1": "K2"}))
+    assert LabelStudio(url, DISGUISED).predict("Hello").label == "K2"
+    assert Inception(url, ["K0", "K1", "K2"]).best("Hello").label == "K2"
+
+
+def test_a_label_that_the_project_lacks_is_never_sent(serve):
+    url = serve(base=python(lambda text: [(0, 5, "DATE")]))
+    assert LabelStudio(url, config_of(span_labels(ENTITIES))).predict("Today it rains.").spans == {}
+
+
+def test_a_mistake_is_not_repeated_once_it_is_corrected(serve):
+    project = LabelStudio(serve(base=python(lambda text: "Billing" if "courier" in text else TRUTH[text])), CONFIG)
+    assert project.predict("The courier left the box in the rain.").label == "Billing"
+    project.teach(TICKETS)
+    assert project.predict("The courier left the box in the rain.").label == "Delivery"
+
+
+def test_a_base_that_learns_is_asked_before_it_is_taught_and_unlearns(serve):
+    events = []
+
+    class Recorder:
+        def predict(self, items, brief):
+            events.extend(("asked", item.text) for item in items)
+            return [[Guess("Billing")] for _ in items]
+
+        def learn(self, lessons, brief):
+            events.append(("taught", {(one.item.text, *one.classes) for one in lessons}))
+            return self
+
+    project = LabelStudio(serve(base=python(Recorder())), CONFIG)
+    annotation = project.submit(*TICKETS[1])
+    project.settle()
+    assert [one for one in events if one[1]] == [("asked", TICKETS[1][0]), ("taught", {TICKETS[1]})]
+    project.predict(TICKETS[1][0])
+    project.event("ANNOTATIONS_DELETED", annotations=[{"id": annotation["id"]}])
+    project.settle()
+    assert (events.count(("asked", TICKETS[1][0])), events[-1]) == (1, ("taught", set()))
+
+
+@pytest.mark.parametrize(
+    ("answer", "cause"),
+    [(lambda: 1 / 0, "raised ZeroDivisionError"), (lambda: {"Billing": float("nan")}, "no probability")],
+)
+def test_a_broken_base_is_named_and_the_memory_answers_until_it_recovers(serve, answer, cause):
+    answers = [answer]
+    project = LabelStudio(serve(base=python(lambda text: answers[-1]())), DISGUISED).teach(disguised(TICKETS))
+    prediction = project.predict(UNSEEN[1][0])
+    assert prediction.label == "K1"
+    assert cause in prediction.explanation
+    assert base_status(project).startswith("down")
+    answers.append(lambda: "K1")
+    wait_until(lambda: "memory alone" not in project.predict(UNSEEN[1][0]).explanation)
+    assert base_status(project).startswith("up")
+
+
+def test_a_base_that_hangs_is_waited_for_once(serve):
+    released, calls = threading.Event(), []
+
+    def hang(text):
+        calls.append(text)
+        return released.wait(60) and "Account"
+
+    project = LabelStudio(serve(base=python(hang, timeout=0.2)), CONFIG)
+    assert all("too slow" in project.predict(text).explanation for text, _ in UNSEEN)
+    assert len(calls) == 1
+    released.set()
+    wait_until(lambda: "memory alone" not in project.predict(UNSEEN[0][0]).explanation)
+
+
+def test_a_base_that_is_slow_to_load_holds_up_no_label(serve):
+    released = threading.Event()
+
+    class Slow:
+        def __init__(self):
+            released.wait(60)
+
+        def predict(self, items, brief):
+            return [[Guess("Account")] for _ in items]
+
+    project = LabelStudio(serve(base=python(Slow, timeout=0.2)), CONFIG)
+    project.submit(UNSEEN[0][0], "Delivery")
+    assert base_status(project).startswith("loading")
+    assert project.predict(UNSEEN[0][0]).label == "Delivery"
+    released.set()
+    project.settle()
+
+
+def test_a_base_that_cannot_do_the_task_says_so(serve):
+    project = LabelStudio(serve(base={"kind": "sklearn"}), config_of(span_labels(ENTITIES))).teach_marked(sentences())
+    prediction = project.predict(sentence(0).plain)
+    assert prediction.spans == sentence(0).labels
+    assert "this is a span task" in prediction.explanation
+
+
+def test_an_unreachable_backend_does_not_give_away_its_address(serve):
+    project = LabelStudio(
+        serve(base={"kind": "label-studio", "url": f"http://127.0.0.1:{free_port()}/t/secret"}), CONFIG
+    )
+    shown = project.predict("Hello").explanation + base_status(project)
+    assert "cannot be reached" in shown
+    assert "secret" not in shown
+
+
+@pytest.mark.parametrize("kind", ["label-studio", "inception"])
+class TestOneServerBehindAnother:
+    def test_it_conforms(self, url, kind):
+        assert (
+            len(check_base(Settings.model_validate({"base": {"kind": kind, "url": f"{url}/{kind}"}}).base.load())) == 5
+        )
+
+    def test_texts_reach_both_platforms(self, serve, url, kind):
+        # Under this preset the front server makes nothing of the labels' names, so the answers are the remote's.
+        front = serve(base={"kind": kind, "url": f"{url}/{kind}"}, preset="paper")
+        assert [(text, LabelStudio(front, CONFIG).predict(text).label) for text, _ in UNSEEN] == UNSEEN
+        assert Inception(front, LABELS).labels(*dict(UNSEEN)) == dict(UNSEEN)
+
+    @pytest.mark.parametrize("job", ["text", "span", "relation"])
+    def test_training_is_passed_on(self, serve, url, kind, job):
+        heard = []
+        remote = Settings.model_validate({"base": {"kind": kind, "url": f"{url}/{kind}", "train": True}}).base.load()
+
+        class Listener:
+            def __init__(self, base):
+                self.base = base
+
+            def predict(self, items, brief):
+                answers = self.base.predict(items, brief)
+                heard[:] = [(item, guess) for item, some in zip(items, answers, strict=True) for guess in some or ()]
+                return answers
+
+            def learn(self, lessons, brief):
+                return Listener(self.base.learn(lessons, brief))
+
+        front, text = serve(base=python(Listener(remote))), sentence(1)
+        client, taught, asked, expected = {
+            "text": (Inception(front), disguised(TICKETS), UNSEEN[1][0], {(UNSEEN[1][0], "K1")}),
+            "span": (
+                Inception(front, layer="Entity", anchoring="tokens"),
+                sentences(),
+                text.plain,
+                set(text.labels.items()),
+            ),
+            "relation": (
+                Inception(front, RELATIONS, layer="Relation", anchoring="tokens"),
+                sentences(),
+                text.unrelated,
+                {("Sofia Lindqvist", "works_for")},
+            ),
+        }[job]
+        client.train(taught).settle()
+        wait_until(lambda: not requests.get(f"{url}/{kind}/health").json()["learning"])
+        client.predict([asked])
+        sure = [(item, guess) for item, guess in heard if (guess.score or 1) > 0.5]
+        assert {(item.text[slice(*guess.span or (None,))], guess.label) for item, guess in sure} == expected

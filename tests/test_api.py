@@ -1,0 +1,78 @@
+import doctest
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from recommender.api import wrap
+from recommender.errors import BadInputError, BaseError, ConfigError
+from tests.support.marked import sentence, sentences
+from tests.support.tickets import LABELS, TICKETS, UNSEEN, disguised
+
+
+def test_the_manuals_examples():
+    results = doctest.testfile("docs/python.md", module_relative=False, optionflags=doctest.ELLIPSIS)
+    assert results.attempted > 5
+    assert not results.failed
+
+
+def test_the_plugin_tutorial(tmp_path):
+    files = re.findall(r"`([\w./]+)`:\n\n```\w+\n(.*?)```", Path("docs/plugins.md").read_text(), re.DOTALL)
+    for name, content in files:
+        (tmp_path / name).write_text(content)
+    site = tmp_path / "site"
+    subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, tmp_path], check=True)
+    command = [sys.executable, "-m", "pytest", "-q", "-o", "pythonpath=site", "test_shouting.py"]
+    assert "2 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
+
+
+def test_decisions_in_a_folder_are_there_the_next_time_and_can_be_forgotten(tmp_path):
+    with wrap(folder=tmp_path) as recommender:
+        recommender.learn_all(disguised(TICKETS))
+        key = recommender.learn(UNSEEN[0][0], "K2")
+    with wrap(folder=tmp_path) as recommender:
+        assert recommender.suggest(UNSEEN[0][0]).advice[0].label == "K2"
+        recommender.forget(key)
+        assert recommender.suggest(UNSEEN[0][0]).advice[0].label == "K0"
+
+
+def test_relations():
+    def ends(text):
+        return [span[:2] for span in text.spans]
+
+    with wrap(job="relation") as recommender:
+        for text in sentences():
+            related = [(ends(text)[a], ends(text)[b], label) for a, b, label in text.relations]
+            recommender.learn(text.plain, related, spans=ends(text))
+        text = sentence(1)
+        assert recommender.suggest(text.plain, spans=ends(text)).answers == {(*ends(text)[::-1], "works_for")}
+
+
+def test_a_bad_decision_is_named_and_nothing_of_its_batch_is_learnt():
+    with wrap(labels=LABELS) as recommender:
+        with pytest.raises(BadInputError, match="'Spam' is none of the labels: Billing"):
+            recommender.learn_all([TICKETS[0], ("Win a prize", "Spam")])
+        assert "No human decision" in recommender.suggest(TICKETS[0][0]).advice[0].explanation
+
+
+@pytest.mark.parametrize(
+    ("base", "message"),
+    [
+        ({"kind": "bert"}, "unknown kind 'bert'; the kinds are finetune, gazetteer"),
+        ({"kind": "llm", "url": "localhost:80", "model": "m"}, "base.url = 'localhost:80'.*http://"),
+        ({"kind": "spacy", "model": "m", "output": "ner"}, "base.output = 'ner'.*'ents', 'spans'"),
+        ({"kind": "sklearn", "file": "m"}, "unknown key 'file'; the keys are .*path"),
+        ({"kind": "sklearn", "path": "missing.joblib"}, "there is no file .*missing.joblib"),
+        ({"kind": "inception"}, "base.url: Field required"),
+    ],
+)
+def test_a_bad_base_is_named_with_its_value_and_the_choices(base, message):
+    with pytest.raises(ConfigError, match=message):
+        wrap(base)
+
+
+def test_a_base_that_cannot_be_loaded_is_an_error():
+    with pytest.raises(BaseError, match="could not be loaded: No module named 'absent'"):
+        wrap({"kind": "python", "object": "absent:model"})
