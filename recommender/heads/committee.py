@@ -15,10 +15,10 @@ from recommender.heads.protocol import Fitted
 from recommender.networks import Weights, label_loss, mean_of, seeded, standardise, tensor, tensors
 from recommender.units import Batch, Labels
 
-_MEMBERS, _HIDDEN = 4, 64
-_STEP_SIZE, _EPOCHS = 128, 8
+_MEMBERS, _HIDDEN = 6, 32
+_STEP_SIZE, _EPOCHS = 128, 5
 _FEWEST_STEPS, _MOST_STEPS = 120, 2000
-_RATE, _DECAY, _DROPOUT = 0.01, 0.5, 0.2
+_RATE, _DECAY, _DROPOUT = 0.01, 1.0, 0.3
 # A label is drawn in proportion to this power of its count, so that a short training meets the rare ones.
 _BALANCE = 0.6
 _INPUT_SIZE = 0.6

@@ -2,6 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import pairwise, product
 
 import numpy as np
@@ -13,6 +14,7 @@ from recommender.units import Mention, Unit
 
 _AT_ONCE = 1024
 _KIND_WIDTH, _PATH_WIDTH = 64, 512
+_BEFORE_STRENGTH = 0.4
 
 Words = Mapping[str, Floats]
 
@@ -39,12 +41,21 @@ class _WordSpace(ABC):
 
 
 class TokenSpace(_WordSpace):
+    """A word, and the one before it under the first model, which tells whether a span begins or goes on."""
+
     def __init__(self, name: str, encoder: WordEncoder) -> None:
         super().__init__(name, encoder)
-        self.layout = encoder.layout
+        own = encoder.layout
+        self.layout = replace(own, widths=(*own.widths, own.widths[0]), strengths=(*own.strengths, _BEFORE_STRENGTH))
 
     def _compose(self, units: Sequence[Sequence[Mention]], words: Words) -> Floats:
-        return np.array([words[mention.window.key][mention.start] for (mention,) in units])
+        rows, width = np.zeros((len(units), self.layout.width), np.float16), self.layout.widths[0]
+        for row, (mention,) in zip(rows, units, strict=True):
+            window = words[mention.window.key]
+            row[:-width] = window[mention.start]
+            if mention.start:
+                row[-width:] = window[mention.start - 1, :width]
+        return rows
 
 
 class RegionSpace(_WordSpace):
