@@ -4,19 +4,36 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, field_validator, model_validator
 
 from recommender.bases.settings import BaseSettings, read_base
-from recommender.errors import ConfigError, describe
+from recommender.errors import BadInputError, ConfigError, describe
+from recommender.files.text import read_text
+from recommender.remote import Url
 from recommender.tables import ModelName, Table
 
 Eviction = Literal["class-aware", "class-fifo", "fifo", "noisy"]
+Sampling = Literal["error", "entropy", "calibrated-entropy", "ent-gn", "exp-gn", "random"]
 
-# Araida, section 4.1 and appendix A.1.
-_PAPER_CONSTANTS = {"neighbours": 20, "memory_size": 1000}
+# Araida, section 4.1 and appendix A.1, and SANT, section 4.1.
+_PAPER_CONSTANTS = {"neighbours": 20, "memory_size": 1000, "sampling": "exp-gn", "bi_weighting": True}
 
 
-class Settings(Table):
+class Plan(Table):
+    """How a project uses its experts. A recommender's settings give the defaults; docs/experts.md has the details."""
+
+    experts: list[str] = []  # noqa: RUF012
+    budget: Annotated[int, Field(ge=1)] | Annotated[float, Field(gt=0, le=1)] | None = None
+    audit_share: float = Field(default=0, ge=0, le=0.5)
+    share_memory: bool = False
+    machine_users: list[str] = []  # noqa: RUF012
+
+    def budget_for(self, documents: int, usual_share: float) -> int:
+        """A whole number is a count, and any other a share."""
+        return self.budget if isinstance(self.budget, int) else round((self.budget or usual_share) * documents)
+
+
+class Settings(Plan):
     """One recommender. docs/configuration.md explains each key."""
 
     base: Annotated[BaseSettings | None, BeforeValidator(read_base)] = None
@@ -26,6 +43,8 @@ class Settings(Table):
     neighbours: int = Field(default=48, ge=1, le=256)
     memory_size: int = Field(default=10_000, ge=1)
     eviction: Eviction = "class-aware"
+    sampling: Sampling = "error"
+    bi_weighting: bool = False
 
     @model_validator(mode="before")
     @classmethod
@@ -38,18 +57,33 @@ class Settings(Table):
         return self.preset == "paper"
 
 
-class _File(Table):
-    recommenders: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")], Settings] = {}  # noqa: RUF012
+class Config(Table):
+    """The whole file. `default` always exists.
+
+    `public_url` is how the platforms reach this server, and `origins` are the platforms that teams may connect to.
+    """
+
+    recommenders: dict[Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9_-]{1,64}$")], Settings] = Field(
+        {}, validate_default=True
+    )
+    public_url: Url | None = None
+    origins: list[Url] = []  # noqa: RUF012
+    learners_megabytes: int = Field(default=800, ge=1)
+    workers: bool = False
+
+    @field_validator("recommenders")
+    @classmethod
+    def _add_default(cls, recommenders: dict[str, Settings]) -> dict[str, Settings]:
+        return {"default": Settings()} | recommenders
 
 
-def load_config(path: Path | None) -> dict[str, Settings]:
-    """The recommenders by name. `default` always exists."""
+def load_config(path: Path | None) -> Config:
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig")) if path else {}
-        return {"default": Settings()} | _File.model_validate(
-            table, context={"folder": path.parent if path else ""}
-        ).recommenders
+        table = tomllib.loads(read_text(path)) if path else {}
+        return Config.model_validate(table, context={"folder": path.parent if path else ""})
     except ValidationError as error:
         raise ConfigError(f"{path}: {describe(error, values=True)}") from error
-    except (OSError, ValueError) as error:
-        raise ConfigError(f"{path} cannot be read as TOML in UTF-8: {error}") from error
+    except BadInputError as error:
+        raise ConfigError(str(error)) from error
+    except ValueError as error:
+        raise ConfigError(f"{path} cannot be read as TOML: {error}") from error

@@ -11,6 +11,7 @@ from recommender import limits
 from recommender.errors import LimitError
 
 FLAG = "Send to expert"
+FLAG_NOTICE = f"{FLAG}: among the least certain."
 
 # Joins the paragraphs of a text that a platform keeps as a list. No token or span crosses it.
 PARAGRAPH_BREAK = "\u2029"

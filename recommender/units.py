@@ -102,7 +102,7 @@ def portions(units: Iterable[Unit], *, most: int = 64) -> Iterator[list[Unit]]:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A human decision on a unit. Of two decisions on the same unit, the one with the higher `order` is in force.
+    """A human decision on a unit. Of two on one unit, an expert's is in force, or else that with the higher `order`.
 
     `labels` is sorted, and never empty.
     """
@@ -112,6 +112,7 @@ class Example:
     entry: str
     document: str
     order: tuple[int, int]
+    by_expert: bool = False
 
 
 @dataclass(frozen=True, slots=True)

@@ -1,14 +1,18 @@
+import os
+import shutil
 from contextlib import ExitStack, closing, contextmanager
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
 
-from recommender.config import Settings
+from recommender.config import Config
+from recommender.installation import Installation, open_database
 from recommender.service.app import create_app
-from recommender.service.engine import Engine
 from recommender.service.offline import shared_encoders
-from recommender.store.database import Database, sqlite_url
+from recommender.store.database import sqlite_url
 from tests.support.mock import serving
+from tests.support.postgres import Postgres
 from tests.support.process import TOKEN
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
@@ -24,43 +28,71 @@ def encoders():
     return shared_encoders()
 
 
-def new_database(folder):
-    database = Database(sqlite_url(folder / "recommender.db"))
-    database.migrate()
-    return database
-
-
 @pytest.fixture(scope="session")
-def database(tmp_path_factory):
-    return new_database(tmp_path_factory.mktemp("store"))
+def postgres(require, tmp_path_factory):
+    with Postgres(require) as server:
+        yield server
+
+
+@pytest.fixture(scope="session", params=["sqlite", "postgresql"])
+def database(request, tmp_path_factory):
+    sqlite = sqlite_url(tmp_path_factory.mktemp("store") / "recommender.db")
+    url = sqlite if request.param == "sqlite" else request.getfixturevalue("postgres").new_database()
+    with closing(open_database(url)) as database:
+        yield database
 
 
 @contextmanager
-def running(database, encoders, recommenders):
+def running(folder, encoders, **config):
     """The app with real encoders, served from this process so that a test can reach inside. Tests use new projects."""
-    settings = {name: Settings.model_validate(table) for name, table in recommenders.items()}
-    with closing(Engine(database, settings, encoders)) as engine, serving(create_app(engine, TOKEN)) as origin:
-        yield origin
+    with closing(Installation(folder, Config.model_validate(config), create=True)) as installation:
+        installation.token, installation.models = TOKEN, encoders.models
+        app = create_app(installation)
+        installation.engine.resume()
+        with closing(app.extensions["reviews"]), serving(app) as installation.origin:
+            installation.url = f"{installation.origin}/t/{TOKEN}/default"
+            yield installation
 
 
 @pytest.fixture(scope="session")
-def origin(database, encoders):
-    with running(database, encoders, {"default": {}, "paper": {"preset": "paper"}}) as origin:
-        yield origin
+def installation(tmp_path_factory, encoders):
+    with running(
+        tmp_path_factory.mktemp("data"), encoders, recommenders={"paper": {"preset": "paper"}}
+    ) as installation:
+        yield installation
+
+
+@pytest.fixture(scope="session")
+def origin(installation):
+    return installation.origin
+
+
+@pytest.fixture(scope="session")
+def url(installation):
+    return installation.url
 
 
 @pytest.fixture
-def serve(tmp_path, encoders):
-    """Starts a server of the test's own with some settings, and returns its URL."""
+def install(tmp_path, encoders):
+    """Starts a server of the test's own, with some keys of recommender.toml."""
     with ExitStack() as stack:
+        yield lambda **config: stack.enter_context(running(tmp_path / "data", encoders, **config))
 
-        def start(**settings):
-            origin = stack.enter_context(running(new_database(tmp_path), encoders, {"default": settings}))
-            return f"{origin}/t/{TOKEN}/default"
 
-        yield start
+@pytest.fixture
+def serve(install):
+    """The same with some settings of its recommender. Returns its URL."""
+    return lambda **settings: install(recommenders={"default": settings}).url
 
 
 @pytest.fixture(scope="session")
-def url(origin):
-    return f"{origin}/t/{TOKEN}/default"
+def require():
+    """Finds a program or file. A test that lacks one is skipped, except in CI, where it fails."""
+
+    def find(*candidates):
+        for candidate in candidates:
+            if found := shutil.which(candidate) or (Path(candidate).is_file() and candidate):
+                return str(Path(found).absolute())
+        return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{candidates[0]} is missing; see scripts/test")
+
+    return find

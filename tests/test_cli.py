@@ -6,12 +6,16 @@ import pytest
 
 from recommender.config import load_config
 from recommender.errors import ConfigError
-from recommender.service.tokens import platform_token
+from recommender.installation import Installation
 
 
 @pytest.fixture(autouse=True)
 def no_token(monkeypatch):
     monkeypatch.delenv("RECOMMENDER_TOKEN", raising=False)
+
+
+def token_in(folder):
+    return Installation(folder, create=True).token
 
 
 def run(*arguments, cwd):
@@ -25,22 +29,22 @@ def test_help_imports_no_machine_learning_library(tmp_path):
 
 
 def test_the_token_is_made_once_and_only_its_owner_can_read_it(tmp_path):
-    token = platform_token(tmp_path, create=True)
+    token = token_in(tmp_path)
     assert len(token) == 40
-    assert platform_token(tmp_path, create=True) == token
+    assert token_in(tmp_path) == token
     assert stat.S_IMODE((tmp_path / "token").stat().st_mode) == 0o600
 
 
 def test_a_token_that_does_not_fit_in_a_url_is_refused_unseen(tmp_path, monkeypatch):
     monkeypatch.setenv("RECOMMENDER_TOKEN", "sec/ret")
     with pytest.raises(ConfigError, match="RECOMMENDER_TOKEN") as error:
-        platform_token(tmp_path, create=True)
+        token_in(tmp_path)
     assert "sec/ret" not in str(error.value)
 
 
 def test_urls_prints_every_recommender(tmp_path):
     assert "Run `recommender serve` first" in run("-m", "recommender", "urls", cwd=tmp_path).stderr
-    token = platform_token(tmp_path, create=True)
+    token = token_in(tmp_path)
     (tmp_path / "recommender.toml").write_text("\ufeff[recommenders.tickets]\r\nexpert_share = 0\r\n", encoding="utf-8")
     printed = run("-m", "recommender", "urls", "--data-dir", ".", "--port", "8000", cwd=tmp_path).stdout
     assert f"http://127.0.0.1:8000/t/{token}/default/label-studio\n" in printed

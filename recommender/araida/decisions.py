@@ -40,14 +40,14 @@ class Decisions:
         for example in added:
             self._by_unit.setdefault(example.unit.key, []).append(example)
         for key in {example.unit.key for example in added}:
-            self._by_unit[key].sort(key=age)
+            self._by_unit[key].sort(key=lambda example: (example.by_expert, age(example)))
         self.label_counts.update(label for example in added for label in example.labels)
         self.label_counts -= Counter(label for example in removed for label in example.labels)
         self._sets += sum(len(e.labels) > 1 for e in added) - sum(len(e.labels) > 1 for e in removed)
         return added, removed
 
     def on(self, key: str) -> Sequence[Example]:
-        """The decisions on a unit, oldest first. The last is in force."""
+        """The decisions on a unit, oldest first and then those of experts. The last is in force."""
         return self._by_unit.get(key, ())
 
     def in_force(self) -> Iterator[Example]:

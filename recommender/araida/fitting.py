@@ -93,5 +93,7 @@ def _telling(examples: Sequence[Example], held_out: Arrays, labels: Labels, most
 
 def _gather(model: Model, batch: Batch, *, held_out: bool) -> Evidence:
     starts = range(0, max(len(batch), 1), _AT_ONCE)
-    with model.expecting(len(batch)):
-        return Evidence.join([model.gather(batch[start : start + _AT_ONCE], held_out=held_out) for start in starts])
+    model.expect(len(batch))
+    parts = [model.gather(batch[start : start + _AT_ONCE], held_out=held_out) for start in starts]
+    model.expect(0)
+    return Evidence.join(parts)

@@ -214,6 +214,31 @@ class Learner:
         parts = list(self._predict(units, None, False, suggest))
         return [[one for part in parts for one in part[number]] for number in range(len(weights))]
 
+    def assess(self, units: Sequence[Unit], use: Callable[[Prediction], T], *, among: int) -> list[T]:
+        """What `use` makes of the predictions, a portion at a time. `among` is how many units are assessed in all.
+
+        It is much quicker than suggesting. A decided unit has the error of a repeat.
+        """
+
+        def assess(model: Model, batch: Batch, prediction: Prediction, repeats: Repeats) -> T:
+            model.expect(among)
+            prediction.errors[[bool(some) for some in repeats]] = 1 - model.agreement
+            return use(prediction)
+
+        return list(self._predict(units, None, False, assess))
+
+    def points(self, units: Sequence[Unit]) -> list[Floats]:
+        """Where units lie under the learnt metric, a portion at a time. Empty if nothing is known."""
+        with self._lock:
+            model = self._current_model(units) if units else None
+        return [model.project(model.space.vectors(some)) for some in portions(units, most=512)] if model else []
+
+    def rest(self) -> None:
+        """Free what a run of `assess` has prepared."""
+        with self._lock:
+            if self._model:
+                self._model.expect(0)
+
     def flags(self, errors: Floats, *, share: float | None = None, usual: Floats | None = None) -> Bools:
         """Which errors go to an expert. `share` replaces `expert_share`, and `usual` the fit's errors on its units."""
         model, share = self._model, self._settings.expert_share if share is None else share
@@ -271,7 +296,7 @@ class Learner:
     ) -> Iterator[T]:
         """`use` runs under the lock, on one portion at a time."""
         hidden = iter(documents) if documents else repeat(None)
-        for some in portions(units, most=256):
+        for some in portions(units, most=512):
             if (space := self.space_for(units)) is None:
                 return
             vectors = space.vectors(some)

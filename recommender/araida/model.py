@@ -1,8 +1,7 @@
 """A fitted head, metric, gate and error estimator, with a memory that keeps taking labels."""
 
 import math
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -81,14 +80,14 @@ class Model:
     def eat(self) -> Eat:
         return (PrintedEat if self._settings.printed else CalibratedEat)(self.cutoff)
 
-    @contextmanager
-    def expecting(self, queries: int) -> Iterator[None]:
-        """Makes many queries in a row quicker."""
+    @property
+    def agreement(self) -> float:
+        """How often the next decision on a unit equals the one before."""
+        return float(self.snapshot.parts["repeats"]["agreement"][0])
+
+    def expect(self, queries: int) -> None:
+        """Makes many queries in a row quicker, at a cost in memory until it is called with 0."""
         self.memory.expect(0 if self._settings.printed else queries * self._settings.neighbours)
-        try:
-            yield
-        finally:
-            self.memory.expect(0)
 
     def relabel(self, labels: Labels) -> None:
         """Serve other labels from now on. The memory keeps the decisions on those that remain."""
@@ -121,8 +120,11 @@ class Model:
         errors = self.eat.errors(eat_weights, evidence, verdict.probabilities)
         return Prediction(evidence, verdict.probabilities, verdict.base_weights, errors)
 
+    def project(self, vectors: Floats) -> Floats:
+        return project(self._metric, vectors, self.space.layout)
+
     def gather(self, batch: Batch, *, held_out: bool) -> Evidence:
-        points = project(self._metric, batch.vectors, self.space.layout)
+        points = self.project(batch.vectors)
         found = self.memory.search(batch.units, points, self._settings.neighbours)
         votes = np.zeros((len(batch), len(self.labels)), np.float32)
         for rows in (slice(start, start + _VOTES_AT_ONCE) for start in range(0, len(batch), _VOTES_AT_ONCE)):
@@ -159,7 +161,7 @@ class Model:
         opinions, answered, _ = self._ask_base(batch, held_out=not self._settings.printed)
         self.memory.add(
             batch.units,
-            project(self._metric, batch.vectors, self.space.layout),
+            self.project(batch.vectors),
             answers,
             orders=orders,
             base_right=includes(answers, opinions.argmax(1)) & answered,

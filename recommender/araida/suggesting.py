@@ -20,7 +20,7 @@ def suggest(
 ) -> list[Suggestion]:
     """`repeats` holds, for each unit, the earlier decisions on that very unit, oldest first."""
     values = model.labels.values
-    evidence, agreement = prediction.evidence, float(model.snapshot.parts["repeats"]["agreement"][0])
+    evidence, agreement = prediction.evidence, model.agreement
     probabilities, errors = prediction.probabilities, prediction.errors
     counts = choose(probabilities, model.cutoff).sum(1)
     for row, earlier in enumerate(repeats):

@@ -59,11 +59,10 @@ class Guard:
         """Completes "The base model …", or is empty."""
         return _TROUBLES.get(self.state, self._cause)
 
-    @property
-    def status(self) -> str:
-        """A base may tell what it has used up, in an attribute `usage`."""
+    def status(self, *, with_usage: bool) -> str:
+        """The usage is that of all workspaces together. A base may word its own, in an attribute `usage`."""
         state = f"{self.state}: it {self.trouble}" if self.state == "down" else self.state
-        return f"{state} ({getattr(self._base, 'usage', f'{self.calls:,} calls made')})"
+        return f"{state} ({getattr(self._base, 'usage', f'{self.calls:,} calls made')})" if with_usage else state
 
     def base(self) -> Base:
         with self._loading:

@@ -1,10 +1,11 @@
 """The `recommender` command. Commands import what they need when they run, so that `--help` is quick."""
 
 import sys
+from collections.abc import Callable
 
 import typer
 
-from recommender.cli.serve import serve, urls
+from recommender.cli import connect, hosting, project, serve, simulate
 from recommender.errors import RecommenderError
 
 app = typer.Typer(
@@ -13,12 +14,20 @@ app = typer.Typer(
     add_completion=False,
     pretty_exceptions_enable=False,
 )
-app.command()(serve)
-app.command()(urls)
+_PANELS: dict[str, tuple[Callable[..., None], ...]] = {
+    "Start": (serve.serve, serve.urls, simulate.simulate, connect.manifest, connect.doctor),
+    "Projects": (project.status, project.plan, project.finish, project.import_, project.export),
+    "Hosting": (serve.prepare, serve.worker, hosting.backup, hosting.restore, hosting.move),
+}
+for panel, commands in _PANELS.items():
+    for command in commands:
+        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+app.add_typer(connect.connect, name="connect", rich_help_panel="Projects")
+app.add_typer(hosting.workspace, name="workspace", rich_help_panel="Hosting")
 
 
 def main() -> None:
     try:
         app(prog_name="recommender")
-    except RecommenderError as error:
+    except (OSError, RecommenderError) as error:
         sys.exit(f"Error: {error}")

@@ -1,66 +1,80 @@
-"""`recommender serve` and `recommender urls`."""
+"""The commands that run processes: `serve`, `urls`, `prepare` and `worker`."""
 
 import sys
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from recommender.config import Settings, load_config
+from recommender.cli.options import DATA_DIR, HOST, PORT, Config, DataDir, opened
 from recommender.errors import ConfigError
-from recommender.service.tokens import platform_token
 
 Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 accepts other machines.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
-DataDir = Annotated[Path, typer.Option(envvar="RECOMMENDER_DATA_DIR", help="Where the labels and the token are kept.")]
-Config = Annotated[Path | None, typer.Option(help="The settings. Without it, recommender.toml if there is one.")]
-
-_HOST, _PORT, _DATA_DIR = "127.0.0.1", 9090, Path("recommender-data")
 
 
-def serve(host: Host = _HOST, port: Port = _PORT, data_dir: DataDir = _DATA_DIR, config: Config = None) -> None:
+def serve(host: Host = HOST, port: Port = PORT, data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
     """Serve suggestions to Label Studio and INCEpTION."""
+    from recommender.installation import Installation
     from recommender.service.server import Server
+    from recommender.store.workspaces import FIRST
 
-    recommenders = _recommenders(config)
-    try:
-        data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-        token = platform_token(data_dir, create=True)
-    except OSError as error:
-        raise ConfigError(f"The data folder cannot be used: {error}. Choose another with --data-dir.") from error
-
-    server = Server(_address(host, port), data_dir, recommenders, token)
+    installation = Installation(data_dir, config, create=True)
+    token, workspaces = installation.token, installation.workspaces
+    if installation.config.workers and installation.database.is_sqlite:
+        raise ConfigError("`workers = true` needs PostgreSQL. Set RECOMMENDER_DATABASE_URL.")
+    server = Server(_address(host, port), installation)
     server.prepare()
     # Anything but a terminal is probably a log, where a token does not belong.
     if sys.stdout.isatty():
-        _print_urls(host, port, token, recommenders)
+        _print_urls(host, port, installation.config.public_url, token, installation.config.recommenders)
+        if workspaces.named(FIRST).admin_hash is None:
+            typer.echo(f"  Its admin token, shown only now: {workspaces.rotate(FIRST, 'admin_hash')}")
     else:
         typer.echo("Run `recommender urls` for the URLs to paste.")
     server.run()
 
 
-def urls(host: Host = _HOST, port: Port = _PORT, data_dir: DataDir = _DATA_DIR, config: Config = None) -> None:
+def urls(host: Host = HOST, port: Port = PORT, data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
     """Print the URLs to paste into the platforms. They hold the token."""
-    _print_urls(host, port, platform_token(data_dir, create=False), _recommenders(config))
+    with opened(data_dir, config) as installation:
+        _print_urls(host, port, installation.config.public_url, installation.token, installation.config.recommenders)
 
 
-def _recommenders(config: Path | None) -> dict[str, Settings]:
-    usual = Path("recommender.toml")
-    return load_config(config or (usual if usual.exists() else None))
+def prepare(config: Config = None) -> None:
+    """Download and convert the encoders, for a machine that will be offline."""
+    from recommender.encoders import prepared
+    from recommender.encoders.catalogue import checkpoints_for
+
+    with opened(DATA_DIR, config) as installation:
+        for checkpoint in checkpoints_for(settings.encoder for settings in installation.config.recommenders.values()):
+            typer.echo(prepared.prepare(checkpoint))
+
+
+def worker(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
+    """Run fits and upkeep for servers that have `workers = true`."""
+    import logging.config
+
+    with opened(data_dir, config) as installation:
+        from recommender.service.logs import LOGGING
+        from recommender.service.workers import Workers
+
+        logging.config.dictConfig(LOGGING)
+        Workers(installation, is_worker=True).work()
 
 
 def _address(host: str, port: int) -> str:
     return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
 
 
-def _print_urls(host: str, port: int, token: str, names: Iterable[str]) -> None:
+def _print_urls(host: str, port: int, public_url: str | None, token: str, names: Iterable[str]) -> None:
     everywhere = host in ("0.0.0.0", "::")
+    origin = public_url or f"http://{_address(HOST if everywhere else host, port)}"
+    if everywhere and not public_url:
+        typer.echo(f"From another machine or a container, put this machine's address in place of {HOST}.")
     for name in names:
-        start = f"http://{_address(_HOST if everywhere else host, port)}/t/{token}/{name}"
         typer.echo(f"Recommender {name}")
-        typer.echo(f"  Label Studio           {start}/label-studio")
-        typer.echo(f"  INCEpTION              {start}/inception")
-        typer.echo(f"  INCEpTION expert flag  {start}/inception/expert")
-    if everywhere:
-        typer.echo(f"From another machine or a container, put this machine's address in place of {_HOST}.")
+        typer.echo(f"  Label Studio           {origin}/t/{token}/{name}/label-studio")
+        typer.echo(f"  INCEpTION              {origin}/t/{token}/{name}/inception")
+        typer.echo(f"  INCEpTION expert flag  {origin}/t/{token}/{name}/inception/expert")
+    typer.echo(f"Dashboard                {origin}/dashboard")

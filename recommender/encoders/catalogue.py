@@ -1,5 +1,6 @@
 """The pretrained models behind each encoder."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -50,3 +51,9 @@ def word_checkpoints_of(encoder: str) -> tuple[Checkpoint, ...]:
 def encoders_for(setting: str | None) -> tuple[str, ...]:
     """The encoders that a recommender with this `encoder` setting may use."""
     return (setting,) if setting else tuple(BUILT_IN)
+
+
+def checkpoints_for(settings: Iterable[str | None]) -> list[Checkpoint]:
+    """Every model that recommenders with these `encoder` settings may need."""
+    names = (name for setting in settings for name in encoders_for(setting))
+    return list(dict.fromkeys(one for name in names for one in (*checkpoints_of(name), *word_checkpoints_of(name))))

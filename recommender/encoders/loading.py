@@ -12,16 +12,27 @@ from recommender.encoders.transformer import Transformer
 from recommender.encoders.words import WordEncoder
 
 
-class Encoders:
-    def __init__(self, vectors: VectorCache) -> None:
-        pool = ThreadPoolExecutor(os.cpu_count(), "encoder")
+class Models:
+    """What all workspaces share."""
+
+    def __init__(self) -> None:
+        self.pool = ThreadPoolExecutor(os.cpu_count(), "encoder")
         self._models: dict[Checkpoint, Transformer] = {}
         self._locks: dict[Checkpoint, threading.Lock] = {}
-        self.get = cache(lambda name: Encoder([*map(self._model, checkpoints_of(name))], vectors, pool))
-        self.words = cache(lambda name: WordEncoder([*map(self._model, word_checkpoints_of(name))], vectors, pool))
 
-    def _model(self, checkpoint: Checkpoint) -> Transformer:
+    def get(self, checkpoint: Checkpoint) -> Transformer:
         with self._locks.setdefault(checkpoint, threading.Lock()):
             if checkpoint not in self._models:
                 self._models[checkpoint] = Transformer(checkpoint)
             return self._models[checkpoint]
+
+
+class Encoders:
+    """The models with one cache of vectors."""
+
+    def __init__(self, vectors: VectorCache, models: Models) -> None:
+        self.models = models
+        self.get = cache(lambda name: Encoder([*map(models.get, checkpoints_of(name))], vectors, models.pool))
+        self.words = cache(
+            lambda name: WordEncoder([*map(models.get, word_checkpoints_of(name))], vectors, models.pool)
+        )

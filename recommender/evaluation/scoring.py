@@ -25,7 +25,7 @@ class Tally:
         return cls(1, len(suggested & true), count, len(true), corrections)
 
     def __add__(self, other: "Tally") -> "Tally":
-        return Tally(*(getattr(self, name) + getattr(other, name) for name in self.__slots__))
+        return total([self, other])
 
     @property
     def score(self) -> float:
@@ -46,5 +46,17 @@ def answers_of_marks(marks: Iterable[Mark], target: Target) -> set[Answer]:
     return {(m.span, m.to, target.renames.get(label, label)) for m in own for label in m.labels or ("",)}
 
 
+def comparable(suggested: set[Answer], true: set[Answer], target: Target, *, finished: bool) -> set[Answer]:
+    """In a document that is not finished, the suggestions on the part that has been worked on."""
+    spans = [span for span, _, _ in true if span]
+    if target.kind == "sentence":
+        return {answer for answer in suggested if answer[0] in spans}
+    if finished or not spans:
+        return suggested
+    first, last = min(spans)[0], max(end for _, end in spans)
+    return {answer for answer in suggested if answer[0] and first < answer[0][1] and answer[0][0] < last}
+
+
 def total(tallies: Iterable[Tally]) -> Tally:
-    return sum(tallies, Tally())
+    columns = zip(*((t.items, t.right, t.suggested, t.true, t.corrections) for t in tallies), strict=True)
+    return Tally(*map(sum, columns))

@@ -132,7 +132,7 @@ def _by_sentence(entry: Entry, target: str) -> Iterator[Entry]:
                 )
             )
             part = Document(
-                f"{entry.key}.{number}", {TEXT: document.texts[TEXT][start:end]}, ((0, end - start),), tokens
+                f"{document.key}.{number}", {TEXT: document.texts[TEXT][start:end]}, ((0, end - start),), tokens
             )
             near = entry.marks[
                 bisect_left(entry.marks, (start, 0), key=_span) : bisect_left(entry.marks, (end, 0), key=_span)

@@ -50,9 +50,11 @@ def advise(
     """
     follower = engine.learners.get(log, target)
     learner = follower.learner
-    if not learner.absorb(until=min(manner.deadline, time.monotonic() + _ABSORB_SECONDS)) or learner.needs_fit:
-        engine.learn_later(log)
-    engine.pass_on(follower)
+    is_ready = learner.absorb(until=min(manner.deadline, time.monotonic() + _ABSORB_SECONDS))
+    if not engine.learners.frozen:
+        engine.pass_on(follower)
+        if not is_ready or learner.needs_fit:
+            engine.learn_later(log)
 
     earlier = _served_before(follower, questions) if manner.record else {}
     answers = {i: served for i, served in earlier.items() if questions[i].closed}
@@ -65,7 +67,7 @@ def advise(
     records = {}
     for i, (fresh, risks) in zip(outcomes, _flag(follower, questions, outcomes, manner), strict=True):
         answers[i], kept = _with_earlier(fresh, earlier.get(i), questions[i], target)
-        records[questions[i].document.key] = kept, risks[:: len(risks) // _USUAL + 1]
+        records[questions[i].document.key] = replace(kept, late=questions[i].closed), risks[:: len(risks) // _USUAL + 1]
     if manner.record:
         save_served(log, target.name, records)
     explainer = Explainer(follower.task, follower.base.trouble if follower.base else None)
@@ -134,7 +136,9 @@ def _with_earlier(fresh: Served, earlier: Served | None, question: Question, tar
     }
     shown = [*before.values(), *(one for one in fresh.findings if _place(one, question) not in before)]
     kept = [*before.values(), *(one for one in fresh.findings if _place(one, question) not in decided)]
-    return replace(fresh, findings=tuple(shown)), replace(fresh, findings=tuple(kept))
+    by_base = [one for one in fresh.by_base if one[:2] not in decided]
+    by_base += [one for one in (earlier.by_base if earlier else ()) if one[:2] in decided]
+    return replace(fresh, findings=tuple(shown)), replace(fresh, findings=tuple(kept), by_base=tuple(by_base))
 
 
 def _reply(follower: Follower, explainer: Explainer, question: Question, served: Served, manner: Manner) -> Reply:

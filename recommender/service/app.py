@@ -1,26 +1,27 @@
 """The Flask app: the URLs, the token, and errors as short messages."""
 
-import hmac
 import logging
+import re
 from collections.abc import Callable
 from contextlib import nullcontext
-from typing import Any
 
-from flask import Flask, Response, abort, jsonify, request
+from flask import Flask, Response, jsonify, request
 from flask.typing import ResponseReturnValue
+from sqlalchemy.exc import OperationalError
+from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import HTTPException
 
 from recommender import limits
+from recommender.dashboard.pages import add_dashboard
 from recommender.errors import BadInputError, EncoderError, LimitError, RecommenderError, UnsupportedError
-from recommender.service import inception, label_studio
-from recommender.service.engine import Engine
-from recommender.store.log import Endpoint, Platform
+from recommender.installation import Installation
+from recommender.service.admission import Admission
+from recommender.service.operations import add_operations
+from recommender.service.routes import ROUTES, Route
+from recommender.store.log import Endpoint
 
 logger = logging.getLogger(__name__)
 
-Handler = Callable[..., dict[str, Any] | None]
-
-_WORKSPACE = "default"
 _STATUSES = {BadInputError: 400, LimitError: 413, UnsupportedError: 422, EncoderError: 503}
 _HTTP_MESSAGES = {
     404: "No such URL. Paste one that `recommender urls` prints.",
@@ -29,53 +30,27 @@ _HTTP_MESSAGES = {
 }
 
 
-def _health(engine: Engine, endpoint: Endpoint, body: bytes, **_: str) -> dict[str, Any]:
-    guard = engine.learners.guards.get(endpoint.recommender)
-    return {"status": "UP", "learning": engine.is_learning(endpoint)} | ({"base": guard.status} if guard else {})
-
-
-_EXPERT: dict[str, Handler] = {"POST /train": inception.expert_train, "POST /predict": inception.expert_predict}
-_ROUTES: list[tuple[Platform, str, dict[str, Handler]]] = [
-    (
-        "label-studio",
-        "",
-        {
-            "POST /setup": label_studio.setup,
-            "POST /predict": label_studio.predict,
-            "POST /webhook": label_studio.webhook,
-            "POST /train": label_studio.train,
-            "GET /versions": label_studio.versions,
-        },
-    ),
-    ("inception", "", {"POST /train": inception.train, "POST /predict": inception.predict}),
-    ("inception", "/expert", _EXPERT),
-    ("inception", "/expert/<layer>/<feature>", _EXPERT),
-]
-
-
-def create_app(engine: Engine, token: str) -> Flask:
-    app = Flask("recommender", static_folder=None)
+def create_app(installation: Installation) -> Flask:
+    app, engine, admission = Flask("recommender", static_folder=None), installation.engine, Admission(installation)
     app.config["MAX_CONTENT_LENGTH"] = limits.BODY_BYTES
     app.url_map.strict_slashes = False
-    app.add_url_rule("/health", "health", lambda: {"status": "UP"})
+    add_operations(app, engine)
+    add_dashboard(app, installation, admission)
 
-    def view(platform: Platform, handler: Handler) -> Callable[..., ResponseReturnValue]:
-        def respond(given: str, name: str, **suffix: str) -> ResponseReturnValue:
-            if not hmac.compare_digest(given.encode(), token.encode()):
-                abort(403, "Unknown token. Paste a URL that `recommender urls` prints.")
-            if name not in engine.recommenders:
-                abort(404, f"No such recommender. The choices are: {', '.join(engine.recommenders)}.")
-            with engine.giving_way() if request.path.endswith("/predict") else nullcontext():
-                reply = handler(engine, Endpoint(_WORKSPACE, name, platform), request.get_data(cache=False), **suffix)
+    def view(route: Route) -> Callable[..., ResponseReturnValue]:
+        def respond(token: str, name: str, **suffix: str) -> ResponseReturnValue:
+            endpoint = Endpoint(admission.workspace_for(token, name), name, route.platform)
+            admission.count(endpoint.workspace, has_labels=route.action in ("/webhook", "/train"))
+            with admission.predicting(endpoint.workspace) if route.action.endswith("/predict") else nullcontext():
+                reply = route.handler(engine, endpoint, request.get_data(cache=False), **suffix)
             return ("", 204) if reply is None else reply
 
         return respond
 
-    for platform, suffix, handlers in _ROUTES:
-        for route, handler in (handlers | {"GET /health": _health, "GET /": _health}).items():
-            method, action = route.split()
-            rule = f"/t/<given>/<name>/{platform}{suffix}{action}"
-            app.add_url_rule(rule, rule, view(platform, handler), methods=[method])
+    for route in ROUTES:
+        app.add_url_rule(
+            f"/t/<token>/<name>{route.path}", route.path, view(route), methods=["POST" if route.message else "GET"]
+        )
     app.register_error_handler(Exception, _explain)
     return app
 
@@ -88,6 +63,11 @@ def _explain(error: Exception) -> tuple[Response, int]:
             message = _HTTP_MESSAGES.get(status, message)
     elif isinstance(error, RecommenderError):
         status, message = _STATUSES.get(type(error), 500), str(error)
+    elif isinstance(error, OperationalError | PoolTimeoutError):
+        cause = (
+            "its disk is full" if re.search("disk is full|No space left|disk I/O", str(error)) else "it is busy or down"
+        )
+        status, message = 503, f"Nothing was stored, because the database cannot be written to: {cause}. Send it again."
     else:
         logger.error("A request failed.", exc_info=error)
         status, message = 500, "The recommender failed. The server's log has the cause."

@@ -19,6 +19,7 @@ _PAUSE_SECONDS, _LONGEST_DELAY_SECONDS = 0.2, 2.0
 @dataclass
 class _Job:
     step: Callable[[], bool]
+    owner: str
     latest: float
     due: float
 
@@ -32,17 +33,18 @@ class Background:
     def __init__(self) -> None:
         self._changed = threading.Condition()
         self._jobs: dict[Hashable, _Job] = {}
+        self._last_turns: dict[str, float] = {}
         self._running: Hashable | None = None
         self._stopped, self._awaited = False, 0
         self._thread = threading.Thread(target=self._work, name="background", daemon=True)
         self._thread.start()
 
-    def submit(self, key: Hashable, step: Callable[[], bool]) -> None:
-        """Jobs with one key merge while they wait."""
+    def submit(self, key: Hashable, step: Callable[[], bool], owner: str = "") -> None:
+        """Jobs with one key merge while they wait. Owners take turns, however many jobs each has."""
         now = time.monotonic()
         with self._changed:
             latest = self._jobs[key].latest if key in self._jobs else now + _LONGEST_DELAY_SECONDS
-            self._jobs[key] = _Job(step, latest, min(now + _PAUSE_SECONDS, latest))
+            self._jobs[key] = _Job(step, owner, latest, min(now + _PAUSE_SECONDS, latest))
             self._changed.notify()
 
     @contextmanager
@@ -72,7 +74,7 @@ class Background:
     def _work(self) -> None:
         while taken := self._take():
             key, job = taken
-            done = True
+            done, start = True, time.monotonic()
             try:
                 done = job.step()
             except RecommenderError as error:
@@ -82,17 +84,20 @@ class Background:
             with self._changed:
                 self._running = None
                 if not done:
-                    now = time.monotonic()
-                    self._jobs.setdefault(key, _Job(job.step, now, now))
+                    # A step that ends at once is waiting for another process.
+                    again = max(time.monotonic(), start + _PAUSE_SECONDS / 2)
+                    self._jobs.setdefault(key, _Job(job.step, job.owner, again, again))
+                self._last_turns[job.owner] = start
 
     def _take(self) -> tuple[Hashable, _Job] | None:
         with self._changed:
             while not self._stopped:
                 starts = {key: job.latest if self._awaited else job.due for key, job in self._jobs.items()}
-                key = min(starts, key=starts.__getitem__, default=None)
-                delay = None if key is None else starts[key] - time.monotonic()
-                if delay is not None and delay <= 0:
-                    self._running = key
+                now = time.monotonic()
+                if due := [key for key, start in starts.items() if start <= now]:
+                    key = self._running = min(
+                        due, key=lambda k: (self._last_turns.get(self._jobs[k].owner, 0), starts[k])
+                    )
                     return key, self._jobs.pop(key)
-                self._changed.wait(delay)
+                self._changed.wait(min(starts.values()) - now if starts else None)
         return None

@@ -1,36 +1,60 @@
 """What the routes of both platforms share: the database, the learners and their background work."""
 
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from itertools import chain
 
-from recommender.config import Settings
+from sqlalchemy.exc import SQLAlchemyError
+
+from recommender.config import Config
 from recommender.documents import Target
 from recommender.encoders.loading import Encoders
+from recommender.errors import RecommenderError
 from recommender.service.background import Background
 from recommender.service.learners import Follower, Learners
 from recommender.store.database import Database
 from recommender.store.directory import unfitted_logs
 from recommender.store.log import Endpoint, Log
+from recommender.store.notes import BASE_STATE, LAST_ERROR
+from recommender.store.pool import Pool
 from recommender.store.targets import define_targets, targets_of
 from recommender.units import Space, Unit
 
 _TURN_SECONDS = 3.0
+# A smaller fit takes less time than handing it to a worker.
+_HEAVY_DECISIONS = 200
 
 
 class Engine:
-    def __init__(self, database: Database, recommenders: Mapping[str, Settings], encoders: Encoders) -> None:
-        self.database, self.recommenders = database, recommenders
-        self.learners = Learners(recommenders, encoders)
+    """`encoders` gives those of a workspace. The server sets the two hooks.
+
+    `hand_over` asks a worker process for a fit. `tend` asks for a linked project's platform to be brought up to date,
+    with or without reading all of it again.
+    """
+
+    def __init__(self, database: Database, config: Config, encoders: Callable[[str], Encoders]) -> None:
+        self.database, self.config = database, config
+        self.learners = Learners(config, encoders)
+        self.settings_of = self.learners.settings_of
+        self.hand_over: Callable[[Follower], None] | None = None
+        self.tend: Callable[[Log, bool], None] = lambda log, in_full: None
         self._background = Background()
         self.giving_way = self._background.giving_way
         # A base may take minutes to learn, which must not hold up our own fits, nor another base.
         self._teachers = {name: Background() for name in self.learners.guards}
+
+    def resume(self) -> None:
+        """Start the work that a server has before its first request."""
         for guard in self.learners.guards.values():
             guard.load_soon()
-        for log in unfitted_logs(database):
-            if log.endpoint.recommender in recommenders:
+        for log in unfitted_logs(self.database):
+            if log.endpoint.recommender in self.config.recommenders:
                 self.learn_later(log)
+
+    def pool_of(self, log: Log) -> Pool:
+        settings = self.settings_of(log)
+        return Pool(log, settings.experts, settings.audit_share)
 
     def define(self, log: Log, offered: Sequence[Target]) -> list[Target]:
         targets, changed = define_targets(log, offered)
@@ -39,9 +63,15 @@ class Engine:
         return targets
 
     def learn_later(self, log: Log) -> None:
-        self._background.submit(log, lambda: self._learn(log))
+        self._background.submit(log, lambda: self._learn(log), log.endpoint.workspace)
 
-    def encode_later(self, space: Space, first: list[Unit], rest: Iterator[list[Unit]]) -> None:
+    def learn_now(self, log: Log) -> None:
+        """What `learn_later` does, on the caller's thread."""
+        self._teach(log)
+        while not self._learn(log):
+            time.sleep(0.02)
+
+    def encode_later(self, log: Log, space: Space, first: list[Unit], rest: Iterator[list[Unit]]) -> None:
         """Fill the cache, so that the next request for these units is answered in full."""
         remaining = chain([first], rest)
 
@@ -50,7 +80,15 @@ class Engine:
             space.vectors(some)
             return not some
 
-        self._background.submit(("encode", space.name, first[-1].key), step)
+        self._background.submit(("encode", log.id, first[-1].key), step, log.endpoint.workspace)
+
+    def pass_on(self, follower: Follower) -> None:
+        """Have a wrapped base follow the decisions that it lacks."""
+        if follower.base and follower.passed_on != follower.position:
+            log = follower.log
+            self._teachers[log.endpoint.recommender].submit(
+                log, lambda: self._teach_and_refit(log), log.endpoint.workspace
+            )
 
     def is_learning(self, endpoint: Endpoint) -> bool:
         # Each of the two hands work to the other before its own ends, so one of these looks finds it.
@@ -58,17 +96,9 @@ class Engine:
         queues = [self._background, teacher, self._background] if teacher else [self._background]
         return any(isinstance(key, Log) and key.endpoint == endpoint for one in queues for key in one.busy_with())
 
-    def learn_now(self, log: Log) -> None:
-        """What `learn_later` does, on the caller's thread."""
-        self._teach(log)
-        while not self._learn(log):
-            pass
-
-    def pass_on(self, follower: Follower) -> None:
-        """Have a wrapped base follow the decisions that it lacks."""
-        if follower.base and follower.passed_on != follower.position:
-            log = follower.log
-            self._teachers[log.endpoint.recommender].submit(log, lambda: self._teach_and_refit(log))
+    @property
+    def backlog(self) -> int:
+        return sum(len(one.busy_with()) for one in (self._background, *self._teachers.values()))
 
     def close(self) -> None:
         for guard in self.learners.guards.values():
@@ -92,13 +122,33 @@ class Engine:
                     follower.learner.outdate()
                     has_news = True
                 follower.passed_on = position
+                BASE_STATE.save(log, follower.base.trouble or follower.base.guard.status(with_usage=False))
         return has_news
 
     def _learn(self, log: Log) -> bool:
-        for target in targets_of(log):
-            follower = self.learners.get(log, target)
-            self.pass_on(follower)
-            if not follower.learner.absorb(until=time.monotonic() + _TURN_SECONDS, newest_first=False):
-                return False
-            follower.fit()
+        with noting_errors(log):
+            for target in targets_of(log):
+                follower = self.learners.get(log, target)
+                self.pass_on(follower)
+                if not follower.learner.absorb(until=time.monotonic() + _TURN_SECONDS, newest_first=False):
+                    return False
+                if self.hand_over and follower.learner.decisions >= _HEAVY_DECISIONS and follower.learner.needs_fit:
+                    self.hand_over(follower)
+                    return False
+                if not follower.fit():
+                    return False
         return True
+
+
+@contextmanager
+def noting_errors(log: Log) -> Iterator[None]:
+    """Keeps an error for the dashboard, and passes it on. Only our own messages are fit to be shown."""
+    try:
+        yield
+    except Exception as error:
+        with suppress(SQLAlchemyError):
+            is_ours = isinstance(error, RecommenderError)
+            LAST_ERROR.save(
+                log, str(error) if is_ours else f"{type(error).__name__}; the server's log has the details."
+            )
+        raise

@@ -109,7 +109,7 @@ def _take(jobs: deque[_Job], count: int) -> Iterator[tuple[_Job, slice]]:
 
 def _encode_later(engine: Engine, follower: Follower, units: list[Unit], rest: Iterator[list[Unit]]) -> None:
     if space := follower.learner.space_for(units):
-        engine.encode_later(space, units, rest)
+        engine.encode_later(follower.log, space, units, rest)
 
 
 def _whole(ready: dict[int, Outcome], question: Question, follower: Follower) -> Outcome | None:

@@ -1,7 +1,7 @@
 """INCEpTION's routes. A train request is committed before it is answered, and never refused for being busy."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from recommender.documents import FLAG, Advice, Document, Entry, Option, Span, Target
@@ -12,7 +12,7 @@ from recommender.platforms.inception.reading import read_entry
 from recommender.platforms.inception.writing import write_reply
 from recommender.platforms.parsing import parse_json
 from recommender.service.advising import Manner, advise
-from recommender.service.engine import Engine
+from recommender.service.engine import Engine, noting_errors
 from recommender.service.finding import Question
 from recommender.store.directory import features_of
 from recommender.store.log import Endpoint, Log
@@ -28,16 +28,16 @@ def train(engine: Engine, endpoint: Endpoint, body: bytes) -> None:
     request = parse_json(messages.Train, body)
     feature = find_feature(request.type_system, request.metadata.layer, request.metadata.feature)
     for annotator, documents in request.by_annotator().items():
-        log = Log.open(engine.database, endpoint, str(request.metadata.project_id), feature.key, annotator)
+        log = _open(engine, endpoint, request.metadata, feature.key, annotator)
         # Only predict requests carry the tagset.
         target = feature.target(request.metadata, next((one.labels for one in targets_of(log)), None))
-        held, sent = log.fingerprints(), {document.key: document.fingerprint for document in documents}
-        parsed = [
-            _teaching(_read(one, target, feature), target) for one in documents if held.get(one.key) != sent[one.key]
-        ]
-        engine.define(log, [target])
-        if log.synchronise(sent, parsed, sent):
-            engine.learn_later(log)
+        held, sent = log.fingerprints(annotator), {document.key: document.fingerprint for document in documents}
+        with noting_errors(log):
+            changed = (one for one in documents if held.get(one.key) != sent[one.key])
+            parsed = [teaching(read(one, target, feature), target) for one in changed]
+            engine.define(log, [target])
+            if annotator not in engine.settings_of(log).machine_users and log.synchronise(annotator, sent, parsed):
+                engine.learn_later(log)
 
 
 def predict(engine: Engine, endpoint: Endpoint, body: bytes) -> dict[str, str]:
@@ -45,15 +45,30 @@ def predict(engine: Engine, endpoint: Endpoint, body: bytes) -> dict[str, str]:
     request = parse_json(messages.Predict, body)
     feature = find_feature(request.type_system, request.metadata.layer, request.metadata.feature)
     target = feature.target(request.metadata, request.labels(feature.layer, feature.name))
-    entry, log = _read(request.document, target, feature), _open(engine, endpoint, request, feature.key)
-    [target] = engine.define(log, [target])
-    # The document is learnt too: training is off by default, and no train request follows the deletion of a project's
-    # last annotation. Only a later stamp shows that an empty document is that deletion and not an older state.
-    teaching = _teaching(entry, target)
-    if log.record([teaching], only_newer=not teaching.marks):
-        engine.learn_later(log)
+    log = _open(engine, endpoint, request.metadata, feature.key, request.document.user_id)
+    with noting_errors(log):
+        entry = read(request.document, target, feature)
+        [target] = engine.define(log, [target])
+        # The document is learnt too: training is off by default, and no train request follows the deletion of a
+        # project's last annotation. Only a later stamp shows that an empty document is that and not an older state.
+        taught = teaching(entry, target)
+        if entry.author not in engine.settings_of(log).machine_users and log.record(
+            [taught], only_newer=not taught.marks
+        ):
+            engine.learn_later(log)
+        return write_reply(entry, feature, _advice(engine, log, target, entry, manner))
+
+
+def _advice(engine: Engine, log: Log, target: Target, entry: Entry, manner: Manner) -> Sequence[Advice]:
+    """A document of the audit gets none."""
+    if engine.settings_of(log).audit_share:
+        pool, key = engine.pool_of(log), entry.document.key
+        if (
+            standing := (pool.standings([key]) or pool.register([unlabelled(entry, target)])).get(key)
+        ) and standing.audit:
+            return ()
     [reply] = advise(engine, log, target, [Question(entry.document, entry.marks)], manner)
-    return write_reply(entry, feature, reply.advice if reply else ())
+    return reply.advice if reply else ()
 
 
 def expert_train(engine: Engine, endpoint: Endpoint, body: bytes, **_: str) -> None:
@@ -71,7 +86,7 @@ def expert_predict(engine: Engine, endpoint: Endpoint, body: bytes, **suffix: st
     key = _reported_feature(engine, endpoint, request, "{layer}/{feature}".format(**suffix) if suffix else "")
     if key == flag.key:
         raise UnsupportedError("The flag would overwrite the labels. Give it a string feature or layer of its own.")
-    log = _open(engine, endpoint, request, key) if key else None
+    log = _open(engine, endpoint, request.metadata, key, request.document.user_id) if key else None
     if log is None or not (targets := targets_of(log)):
         return write_reply(read_entry(request.document, [flag]), flag, [])
     feature = find_feature(request.type_system, *targets[0].name.rsplit("/", 1))
@@ -79,35 +94,42 @@ def expert_predict(engine: Engine, endpoint: Endpoint, body: bytes, **suffix: st
         raise UnsupportedError(
             "Only relations between the same spans can be flagged on a relation layer. Use a span layer."
         )
-    entry = _read(request.document, targets[0], feature, flag)
-    [reply] = advise(engine, log, targets[0], [Question(entry.document, entry.marks)], manner)
-    flags = _flags(entry, flag, request.metadata, reply.advice if reply else ())
-    return write_reply(entry, flag, list({(one.span, one.to): one for one in flags}.values()))
+    entry = read(request.document, targets[0], feature, flag)
+    advice = _advice(engine, log, targets[0], entry, manner)
+    return write_reply(entry, flag, flags_for(entry, flag, request.metadata, advice))
 
 
-def _read(source: messages.XmiDocument, target: Target, *features: Feature) -> Entry:
+def read(source: messages.XmiDocument, target: Target, *features: Feature) -> Entry:
     return read_entry(source, features, with_tokens=target.kind != "sentence" and not target.by_character)
 
 
-def _teaching(entry: Entry, target: Target) -> Entry:
+def teaching(entry: Entry, target: Target) -> Entry:
     """Spans alone teach nothing about their relations."""
     return entry if any(mark.target == target.name for mark in entry.marks) else replace(entry, marks=())
 
 
-def _open(engine: Engine, endpoint: Endpoint, request: messages.Predict, feature: str) -> Log:
-    return Log.open(engine.database, endpoint, str(request.metadata.project_id), feature, request.document.user_id)
+def unlabelled(entry: Entry, target: Target) -> Entry:
+    """The document with the spans that its relations would join."""
+    return Entry(entry.document.key, entry.document, tuple(mark for mark in entry.marks if mark.target != target.name))
 
 
-def _flags(entry: Entry, flag: Feature, metadata: messages.Metadata, advice: Sequence[Advice]) -> Iterator[Advice]:
+def _open(engine: Engine, endpoint: Endpoint, metadata: messages.Metadata, feature: str, annotator: str) -> Log:
+    log = Log.open(engine.database, endpoint, str(metadata.project_id), feature)
+    return log if engine.settings_of(log).share_memory else log.seen_by(annotator)
+
+
+def flags_for(entry: Entry, flag: Feature, metadata: messages.Metadata, advice: Sequence[Advice]) -> list[Advice]:
     """The flags that have not been accepted yet, where the flag's own layer can hold them."""
     accepted = {(mark.span, mark.to) for mark in entry.marks if mark.target == flag.key and mark.labels}
+    flags = {}
     for one in (one for one in advice if one.flagged):
         span, to = one.span or entry.document.extent, one.to
         if HOST not in flag.ends:
             span, to = _anchored(hull(span, to), entry.document, metadata), None
         if (span, to) not in accepted:
             options = (Option(FLAG, round(one.error, 4), one.explanation),)
-            yield replace(one, span=span, to=to, options=options, chosen=1)
+            flags[span, to] = replace(one, span=span, to=to, options=options, chosen=1)
+    return list(flags.values())
 
 
 def _anchored(span: Span, document: Document, metadata: messages.Metadata) -> Span:

@@ -1,31 +1,34 @@
 """Keeps a learner for each target in step with its log."""
 
 import logging
+import math
 import threading
 from collections import OrderedDict
-from collections.abc import Mapping
+from collections.abc import Callable
+from dataclasses import replace
 
 from recommender.araida import Learner, Method, Snapshot
 from recommender.bases.guard import Guard
-from recommender.config import Settings
-from recommender.documents import Target
+from recommender.config import Config, Settings
+from recommender.documents import Mark, Target
 from recommender.encoders.loading import Encoders
 from recommender.heads import Committee, Ridge
 from recommender.service.outcomes import Outcomes
 from recommender.service.wrapping import Wrapping
-from recommender.store.log import Log
-from recommender.store.snapshots import load_snapshot, save_snapshot
+from recommender.store.log import CURATOR, Change, Log
+from recommender.store.snapshots import latest_fit, load_snapshot, save_snapshot
 from recommender.tasks import task_for
 from recommender.tasks.spaces import TaskSpaces
+from recommender.units import Example
 
 logger = logging.getLogger(__name__)
 
-# Past either, the learners used least lately are dropped. They come back from the log and their snapshots.
-_MOST_BYTES, _MOST_LEARNERS = 800 * 1024**2, 200
+# What a learner takes besides its decisions.
+_USUAL_BYTES = 1024**2
 
 
 class Follower:
-    """A learner that follows one target of one log."""
+    """A learner that follows one target of one view of a log."""
 
     def __init__(self, log: Log, target: Target, settings: Settings, encoders: Encoders, guard: Guard | None) -> None:
         self.log, self.target, self.settings = log, target, settings
@@ -38,33 +41,54 @@ class Follower:
             self.base.learner = self.learner
         self.outcomes = Outcomes(self.learner)
         self._lock, self._fitting = threading.Lock(), threading.Lock()
-        self._position, self._restored = 0, False
+        # How far the log has been read, the last change in it that this view sees, and the number of the fit served.
+        self._read = self.position = self.fit_number = 0
         self.passed_on = -1  # The position up to which the wrapped base has been given the decisions.
 
-    @property
-    def position(self) -> int:
-        return self._position
-
     def catch_up(self) -> None:
-        """Learn every change that the log has committed, whichever process wrote it."""
+        """Take every change and the latest fit that the log has committed, whichever process wrote them."""
         with self._lock:
-            for change in self.log.changes(after=self._position):
-                examples = self.task.examples(change.key, change.entry)
-                self.outcomes.note(self.learner.learn(change.key, examples, position=change.position))
-                self._position = change.position
-            if not self._restored:
-                self._restore()
-                self._restored = True
+            position, number = latest_fit(self.log, self.target.name)
+            is_behind = number > self.fit_number and not self._fitting.locked()
+            number, body = load_snapshot(self.log, self.target.name) if is_behind else (0, b"")
+            if position > self._read or is_behind:
+                self.read()
+                self._read = position
+            if number:
+                self._restore(number, body)
 
-    def fit(self) -> None:
-        """Refit if that is called for."""
+    def read(self, *, until: float = math.inf) -> None:
+        """Learn the changes up to a position."""
+        for change in self.log.changes(after=self.position):
+            if change.position > until:
+                break
+            self.outcomes.note(self.learner.learn(change.key, self._examples(change), position=change.position))
+            self.position = change.position
+
+    def fit(self) -> bool:
+        """Refit if that is called for, and publish the result. False if another process is at it."""
+        name = f"fit {self.log.id} {self.log.view} {self.target.name}"
         with self._fitting:
-            if self.learner.needs_fit and (snapshot := self.learner.fit()):
-                save_snapshot(self.log, self.target.name, snapshot.header.position, snapshot.to_bytes())
+            if not self.learner.needs_fit:
+                return True
+            with self.log.database.exclusively(name) as is_ours:
+                if is_ours and (snapshot := self.learner.fit()):
+                    body = snapshot.to_bytes()
+                    self.fit_number = save_snapshot(self.log, self.target.name, snapshot.header.position, body)
+                return is_ours
 
-    def _restore(self) -> None:
-        if (body := load_snapshot(self.log, self.target.name)) is None:
-            return
+    def _examples(self, change: Change) -> list[Example]:
+        entry = None if change.audit else change.entry
+        if entry and change.finished and self.target.kind not in ("text", "sentence") and self.log.feature:
+            finish = Mark(self.target.name, (), order=max(mark.order for mark in entry.marks))
+            entry = replace(entry, marks=(*entry.marks, finish))
+        examples = self.task.examples(change.key, entry)
+        if entry and entry.author in (*self.settings.experts, CURATOR):
+            return [replace(example, by_expert=True) for example in examples]
+        return examples
+
+    def _restore(self, number: int, body: bytes) -> None:
+        self.fit_number = number
         try:
             snapshot = Snapshot.from_bytes(body)
         except ValueError:
@@ -74,26 +98,53 @@ class Follower:
 
 
 class Learners:
-    def __init__(self, recommenders: Mapping[str, Settings], encoders: Encoders) -> None:
-        self._recommenders, self._encoders = recommenders, encoders
-        self.guards = {name: Guard(settings.base) for name, settings in recommenders.items() if settings.base}
+    """Past the cap on their memory, those used least lately are dropped. They come back from the log and their fits.
+
+    While `frozen`, those that are held learn nothing more.
+    """
+
+    def __init__(self, config: Config, encoders: Callable[[str], Encoders]) -> None:
+        self._config, self._encoders = config, encoders
+        self.guards = {name: Guard(settings.base) for name, settings in config.recommenders.items() if settings.base}
+        self.frozen = False
         self._lock = threading.Lock()
-        self._followers: OrderedDict[tuple[int, str], Follower] = OrderedDict()
+        self._followers: OrderedDict[tuple[Log, str], Follower] = OrderedDict()
+
+    def settings_of(self, log: Log) -> Settings:
+        """The recommender's settings under the project's own plan."""
+        settings = self._config.recommenders[log.endpoint.recommender]
+        return settings.model_copy(update=log.plan) if log.plan else settings
+
+    def new(self, log: Log, target: Target) -> Follower:
+        """One that has read nothing, and is not held."""
+        endpoint = log.endpoint
+        return Follower(
+            log,
+            target,
+            self.settings_of(log),
+            self._encoders(endpoint.workspace),
+            self.guards.get(endpoint.recommender),
+        )
 
     def get(self, log: Log, target: Target) -> Follower:
-        """An up-to-date follower. A target that has changed gets a new one, which reads the log again."""
-        key = log.id, target.name
+        """An up-to-date follower. After a change of target or experts it is a new one, which reads the log again."""
+        key = log, target.name
         with self._lock:
-            follower = self._followers.pop(key, None)
-            if follower is None or follower.target != target:
-                name = log.endpoint.recommender
-                follower = Follower(log, target, self._recommenders[name], self._encoders, self.guards.get(name))
-            while self._followers and self._is_full():
+            held = follower = self._followers.pop(key, None)
+            if not follower or follower.target != target or follower.settings.experts != self.settings_of(log).experts:
+                follower = self.new(log, target)
+            while self._followers and not self.frozen and self.bytes > self._config.learners_megabytes * 1024**2:
                 self._followers.popitem(last=False)
             self._followers[key] = follower
-        follower.catch_up()
+        if not (self.frozen and follower is held):
+            follower.catch_up()
         return follower
 
-    def _is_full(self) -> bool:
-        held = sum(follower.learner.bytes for follower in self._followers.values())
-        return held > _MOST_BYTES or len(self._followers) >= _MOST_LEARNERS
+    def keep_only(self, workspaces: set[str]) -> None:
+        with self._lock:
+            for key in [key for key in self._followers if key[0].endpoint.workspace not in workspaces]:
+                del self._followers[key]
+
+    @property
+    def bytes(self) -> int:
+        return sum(follower.learner.bytes + _USUAL_BYTES for follower in [*self._followers.values()])

@@ -9,9 +9,9 @@ from functools import cache
 from pathlib import Path
 from typing import Self
 
-from recommender.config import Settings
+from recommender.config import Config, Settings
 from recommender.documents import Entry, Reply, Target
-from recommender.encoders.loading import Encoders
+from recommender.encoders.loading import Encoders, Models
 from recommender.errors import BaseError
 from recommender.service.advising import Manner, advise
 from recommender.service.engine import Engine
@@ -24,6 +24,9 @@ from recommender.store.vectors import VectorFile
 _ENDPOINT = Endpoint("default", "default", "python")
 
 
+_models = cache(Models)
+
+
 @cache
 def shared_encoders(vectors: Path | None = None) -> Encoders:
     """Without a file, the vectors are kept until the process ends."""
@@ -31,7 +34,7 @@ def shared_encoders(vectors: Path | None = None) -> Encoders:
         folder = tempfile.TemporaryDirectory(prefix="recommender-")
         atexit.register(folder.cleanup)
         vectors = Path(folder.name, "vectors.db")
-    return Encoders(VectorFile(vectors))
+    return Encoders(VectorFile(vectors), _models())
 
 
 class Offline:
@@ -45,8 +48,8 @@ class Offline:
             home.mkdir(mode=0o700, parents=True, exist_ok=True)
             database = Database(sqlite_url(home / "recommender.db"), durable=bool(folder))
             database.migrate()
-            encoders = encoders or shared_encoders(folder and folder.absolute() / "vectors.db")
-            self.engine = Engine(database, {_ENDPOINT.recommender: settings}, encoders)
+            shared = encoders or shared_encoders(folder and folder.absolute() / "vectors.db")
+            self.engine = Engine(database, Config(recommenders={_ENDPOINT.recommender: settings}), lambda _: shared)
             cleanup.callback(self.engine.close)
             for guard in self.engine.learners.guards.values():
                 try:

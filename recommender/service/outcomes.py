@@ -12,7 +12,7 @@ from recommender.units import NOTHING, Example
 # A document of up to this many units is always suggested for afresh.
 LONG = 1500
 # In a longer one, this many units are renewed among the passages that a change bears on, and among those ahead.
-_TOUCHED, _AHEAD = 600, 200
+_TOUCHED, _AHEAD = 400, 150
 # An outcome is not used once this share of the learner's decisions has changed, or has been newly fitted.
 _MOST_DRIFT = 0.1
 _MOST_UNITS = 500_000

@@ -109,8 +109,8 @@ class Wrapping:
         target, log = self._task.target, self._log
         used = {self._task.plain(label.value) or "" for label in self.learner.labels()} - {""}
         labels = target.labels or tuple(Label(value, value) for value in sorted(used))
-        key = digest(log.uid, str(log.id), target.name)
-        return Brief(self._items.job, labels, target.several, key, log.endpoint.platform, log.project, log.annotator)
+        key = digest(log.uid, str(log.id), log.view, target.name)
+        return Brief(self._items.job, labels, target.several, key, log.endpoint.platform, log.project, log.view)
 
     def _asked(self) -> str:
         return digest(repr(self._brief().labels), str(self._taught))

@@ -1,14 +1,17 @@
 """Connections and transactions."""
 
 import threading
+import time
+import zlib
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from alembic import command
 from alembic.config import Config
-from sqlalchemy import URL, Connection, Table, create_engine, event
+from filelock import FileLock, Timeout
+from sqlalchemy import URL, Connection, Table, create_engine, event, func, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 T = TypeVar("T")
@@ -18,37 +21,96 @@ def sqlite_url(path: Path) -> URL:
     return URL.create("sqlite", database=str(path))
 
 
+def now() -> int:
+    return time.time_ns() // 1000
+
+
 class Database:
     """SQLite or PostgreSQL. With `durable`, a commit has reached the disk when it returns."""
 
     def __init__(self, url: str | URL, *, durable: bool = True) -> None:
+        self.url = make_url(url)
+        self.is_sqlite, self._durable = self.url.get_backend_name() == "sqlite", durable
+        if self.url.drivername in ("postgres", "postgresql"):
+            self.url = self.url.set(drivername="postgresql+psycopg")
         # Parameters hold users' texts, which must stay out of error messages.
-        self._engine = create_engine(url, hide_parameters=True, pool_size=16, pool_pre_ping=durable)
-        self._is_sqlite = self._engine.dialect.name == "sqlite"
+        self._engine = create_engine(
+            self.url,
+            hide_parameters=True,
+            pool_size=12,
+            max_overflow=60 if self.is_sqlite else 12,
+            pool_pre_ping=not self.is_sqlite,
+        )
         # SQLite makes a waiting writer sleep and retry. A lock hands over at once.
-        self._writer: AbstractContextManager[Any] = threading.Lock() if self._is_sqlite else nullcontext()
-        if self._is_sqlite:
-            pragmas = f"""PRAGMA busy_timeout=30000; PRAGMA journal_mode=WAL; PRAGMA foreign_keys=ON;
-                PRAGMA secure_delete=FAST; PRAGMA synchronous={"FULL" if durable else "NORMAL"};"""
+        self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
+        if self.is_sqlite:
+            pragmas = """PRAGMA busy_timeout=30000; PRAGMA journal_mode=WAL; PRAGMA foreign_keys=ON;
+                PRAGMA secure_delete=FAST;"""
             event.listen(self._engine, "connect", lambda connection, _: connection.executescript(pragmas))
 
     def reading(self) -> Connection:
         return self._engine.connect()
 
     @contextmanager
-    def writing(self) -> Iterator[Connection]:
-        """A transaction, committed on leaving."""
+    def snapshot(self) -> Iterator[Connection]:
+        """Reads that all see one moment."""
+        with self._engine.connect() as connection:
+            connection.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
+            yield connection
+
+    @contextmanager
+    def writing(self, *, durable: bool = True) -> Iterator[Connection]:
+        """A transaction, committed on leaving. One that is not `durable` may be lost in a power cut, and is quicker."""
         with self._writer, self._engine.begin() as connection:
-            if self._is_sqlite:
+            if self.is_sqlite:
+                connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable and self._durable else 'NORMAL'}")
                 # Python's driver would begin only at the first change of a row, after reads and table definitions.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
+            elif not durable:
+                connection.exec_driver_sql("SET LOCAL synchronous_commit = off")
             yield connection
+
+    @contextmanager
+    def exclusively(self, name: str) -> Iterator[bool]:
+        """Whether the caller is the only one, in any process, to hold this name. A process that dies lets go."""
+        key = zlib.crc32(name.encode())
+        if self.is_sqlite:
+            lock = FileLock(Path(str(self.url.database)).with_name("locks") / str(key % 4096), blocking=False)
+            with suppress(Timeout):
+                lock.acquire()
+            try:
+                yield lock.is_locked
+            finally:
+                lock.release()
+        else:
+            with self._engine.begin() as connection:
+                yield connection.execute(select(func.pg_try_advisory_xact_lock(key))).scalar_one()
+
+    @contextmanager
+    def waiting_for(self, name: str) -> Iterator[None]:
+        """`exclusively`, once whoever holds the name has let go."""
+        while True:
+            with self.exclusively(name) as is_ours:
+                if is_ours:
+                    yield
+                    return
+            time.sleep(0.2)
 
     def migrate(self) -> None:
         with self.writing() as connection:
+            if not self.is_sqlite:
+                # Replicas may start together.
+                connection.execute(select(func.pg_advisory_xact_lock(-1)))
             config = Config(attributes={"connection": connection})
             config.set_main_option("script_location", "recommender.store:migrations")
             command.upgrade(config, "head")
+
+    def scrub(self) -> None:
+        """Rewrite SQLite's files, whose free pages still hold what was deleted."""
+        if self.is_sqlite:
+            with self._writer, self._engine.connect() as connection:
+                connection.exec_driver_sql("VACUUM")
+                connection.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def close(self) -> None:
         self._engine.dispose()

@@ -2,11 +2,21 @@
 
 from dataclasses import asdict
 
-from sqlalchemy import exists, select
+from sqlalchemy import ColumnElement, exists, func, select
 
 from recommender.store.database import Database
-from recommender.store.log import Endpoint, Log, version_of
-from recommender.store.schema import entries, logs, snapshots
+from recommender.store.log import IMPORTED, Endpoint, Log, version_of
+from recommender.store.schema import entries, logs, served, snapshots
+
+
+def logs_where(database: Database, *conditions: ColumnElement[bool], **columns: object) -> list[Log]:
+    with database.reading() as connection:
+        rows = connection.execute(select(logs).filter_by(**columns).where(*conditions).order_by(logs.c.id))
+        return [Log.of(database, row) for row in rows]
+
+
+def linked_logs(database: Database) -> list[Log]:
+    return logs_where(database, logs.c.link.is_not(None))
 
 
 def versions_at(database: Database, endpoint: Endpoint) -> list[str]:
@@ -17,14 +27,40 @@ def versions_at(database: Database, endpoint: Endpoint) -> list[str]:
 def features_of(database: Database, endpoint: Endpoint, project: str) -> dict[str, bool]:
     """The features of an INCEpTION project that were asked about, and whether any annotator has labels for each."""
     learnt = exists().where(entries.c.log_id == logs.c.id, entries.c.body.is_not(None)).label("learnt")
-    query = select(logs.c.feature, learnt).filter_by(**asdict(endpoint), project=project).order_by("feature", "learnt")
+    query = select(logs.c.feature, learnt).filter_by(**asdict(endpoint), project=project).order_by("feature")
     with database.reading() as connection:
         return {row.feature: row.learnt for row in connection.execute(query)}
 
 
+def entries_by_author(log: Log) -> dict[str, int]:
+    query = select(entries.c.author, func.count()).filter_by(log_id=log.id).where(entries.c.body.is_not(None))
+    with log.database.reading() as connection:
+        return dict(connection.execute(query.group_by(entries.c.author).order_by(entries.c.author)).tuples().all())
+
+
+def entry_keys(log: Log) -> set[str]:
+    """Those of the entries with marks that came from the platform."""
+    query = (
+        select(entries.c.key).filter_by(log_id=log.id).where(entries.c.body.is_not(None), entries.c.author != IMPORTED)
+    )
+    with log.database.reading() as connection:
+        return set(connection.scalars(query))
+
+
+def last_served(log: Log) -> int | None:
+    with log.database.reading() as connection:
+        stamp: int | None = connection.scalar(select(func.max(served.c.stamp)).filter_by(log_id=log.id))
+        return stamp
+
+
+def is_trained(log: Log) -> bool:
+    """Only a train request leaves a fingerprint."""
+    with log.database.reading() as connection:
+        return bool(connection.scalar(select(exists().where(entries.c.log_id == log.id, entries.c.fingerprint != ""))))
+
+
 def unfitted_logs(database: Database) -> list[Log]:
-    """The logs with an entry that no snapshot has seen."""
+    """Label Studio's projects with a label that no snapshot has seen. INCEpTION trains again by itself."""
     seen = exists().where(snapshots.c.log_id == entries.c.log_id, snapshots.c.position >= entries.c.position)
-    query = select(logs).where(exists().where(entries.c.log_id == logs.c.id, ~seen))
-    with database.reading() as connection:
-        return [Log.of(database, row) for row in connection.execute(query)]
+    unseen = exists().where(entries.c.log_id == logs.c.id, entries.c.position > 0, ~seen)
+    return logs_where(database, unseen, platform="label-studio")

@@ -28,7 +28,7 @@ _BODY = TypeAdapter(Said)
 
 
 def load_guesses(log: Log, target: str, base: str, items: Sequence[str]) -> dict[str, Said]:
-    query = select(guesses.c.item, guesses.c.body).filter_by(log_id=log.id, target=target, base=base)
+    query = select(guesses.c.item, guesses.c.body).filter_by(log_id=log.id, view=log.view, target=target, base=base)
     with log.database.reading() as connection:
         parts = (connection.execute(query.where(guesses.c.item.in_(part))) for part in in_parts(items))
         return {row.item: _BODY.validate_json(row.body) for part in parts for row in part}
@@ -36,7 +36,7 @@ def load_guesses(log: Log, target: str, base: str, items: Sequence[str]) -> dict
 
 def save_guesses(log: Log, target: str, base: str, said: Mapping[str, Said]) -> None:
     """Replaces what an earlier base said."""
-    shared = {"log_id": log.id, "target": target, "base": base}
+    shared = {"log_id": log.id, "view": log.view, "target": target, "base": base}
     rows = [shared | {"item": item, "body": _BODY.dump_json(one)} for item, one in said.items()]
-    with log.database.writing() as connection:
+    with log.database.writing(durable=False) as connection:
         upsert(connection, guesses, rows)

@@ -1,8 +1,14 @@
-"""The tables. A change here needs a migration in `migrations/versions`; a test holds the two together."""
+"""The tables. A change here needs a migration in `migrations/versions`; a test holds the two together.
+
+Times are microseconds since 1970. A `view` names the annotator whose learner a row belongs to, or is empty.
+"""
 
 from sqlalchemy import (
+    JSON,
     BigInteger,
+    Boolean,
     Column,
+    Float,
     ForeignKey,
     Index,
     Integer,
@@ -12,86 +18,120 @@ from sqlalchemy import (
     Text,
     UniqueConstraint,
 )
+from sqlalchemy.schema import SchemaItem
 
 metadata = MetaData()
 
 
-def _log_id() -> Column[int]:
-    return Column("log_id", Integer, ForeignKey("logs.id", ondelete="CASCADE"), primary_key=True)
+def _beside_log(name: str, keys: list[str], *others: SchemaItem) -> Table:
+    log_id = Column("log_id", Integer, ForeignKey("logs.id", ondelete="CASCADE"), primary_key=True)
+    return Table(name, metadata, log_id, *(Column(key, Text, primary_key=True) for key in keys), *others)
 
 
-# One log per Label Studio project, and per INCEpTION project, feature and annotator. `position` counts its changes
-# and `fits` its snapshots. `uid` is random, so that a version is not repeated even by a new database.
+# `recommenders` lists those that a workspace may use, or is null for all. The first workspace's token is not here.
+workspaces = Table(
+    "workspaces",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("uid", Text, nullable=False),
+    Column("token_hash", Text, unique=True),
+    Column("admin_hash", Text, unique=True),
+    Column("recommenders", JSON),
+)
+
+# One log per Label Studio project, and per INCEpTION project and feature. `position` counts its changes and `fits`
+# its snapshots. `uid` is random, so that a version is not repeated even by a new database. `plan` holds the project's
+# own settings, and `link` how to call its platform, encrypted.
 logs = Table(
     "logs",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("workspace", Text, nullable=False),
+    Column("workspace", Text, ForeignKey("workspaces.name", ondelete="CASCADE"), nullable=False),
     Column("recommender", Text, nullable=False),
     Column("platform", Text, nullable=False),
     Column("project", Text, nullable=False),
     Column("feature", Text, nullable=False),
-    Column("annotator", Text, nullable=False),
     Column("uid", Text, nullable=False),
     Column("position", BigInteger, nullable=False),
     Column("fits", BigInteger, nullable=False),
-    UniqueConstraint("workspace", "recommender", "platform", "project", "feature", "annotator", name="logs_key"),
+    Column("changed_at", BigInteger, nullable=False),
+    Column("plan", JSON, nullable=False),
+    Column("link", LargeBinary),
+    UniqueConstraint("workspace", "recommender", "platform", "project", "feature", name="logs_key"),
+    sqlite_autoincrement=True,
 )
 
-# The latest state of each entry. A null `body` is a tombstone: the text is gone and only the key remains.
-entries = Table(
+# The latest state of each entry. With a null `body`, the text is gone and only the key and the stamp remain.
+entries = _beside_log(
     "entries",
-    metadata,
-    _log_id(),
-    Column("key", Text, primary_key=True),
+    ["key"],
     Column("document", Text, nullable=False),
+    Column("author", Text, nullable=False),
     Column("position", BigInteger, nullable=False),
     Column("stamp", BigInteger, nullable=False),
+    Column("finished", Boolean, nullable=False),
     Column("fingerprint", Text),
     Column("body", LargeBinary),
     Index("entries_by_position", "log_id", "position"),
     Index("entries_by_document", "log_id", "document"),
 )
 
-deleted_documents = Table("deleted_documents", metadata, _log_id(), Column("document", Text, primary_key=True))
+# What must not come back: a `document`, a `mark`, or what an `author` or the whole `project` had up to a time.
+tombstones = _beside_log("tombstones", ["kind", "name"], Column("stamp", BigInteger, nullable=False))
 
-targets = Table(
-    "targets",
-    metadata,
-    _log_id(),
-    Column("name", Text, primary_key=True),
-    Column("body", LargeBinary, nullable=False),
-)
+targets = _beside_log("targets", ["name"], Column("body", LargeBinary, nullable=False))
 
-snapshots = Table(
+# `fit` is the log's count of fits when this one was stored.
+snapshots = _beside_log(
     "snapshots",
-    metadata,
-    _log_id(),
-    Column("target", Text, primary_key=True),
+    ["view", "target"],
     Column("position", BigInteger, nullable=False),
+    Column("fit", BigInteger, nullable=False),
     Column("body", LargeBinary, nullable=False),
 )
 
-# `stamp` is the time of serving in microseconds. `risks` holds what later flags are ranked against, as 32-bit floats.
-served = Table(
+# `risks` holds what later flags are ranked against, as 32-bit floats.
+served = _beside_log(
     "served",
-    metadata,
-    _log_id(),
-    Column("document", Text, primary_key=True),
-    Column("target", Text, primary_key=True),
+    ["view", "document", "target"],
     Column("stamp", BigInteger, nullable=False),
     Column("risks", LargeBinary, nullable=False),
     Column("body", LargeBinary, nullable=False),
-    Index("served_by_stamp", "log_id", "target", "stamp"),
+    Index("served_by_stamp", "log_id", "view", "target", "stamp"),
 )
 
 # `base` is the fingerprint of the base that answered.
-guesses = Table(
+guesses = _beside_log(
     "guesses",
-    metadata,
-    _log_id(),
-    Column("target", Text, primary_key=True),
-    Column("item", Text, primary_key=True),
+    ["view", "target", "item"],
     Column("base", Text, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+# The pool: every document that we know of, and its standing in the expert queue. `flag` says who raised it, and only
+# an entry stamped after `flagged_at` answers it. `shown_at` and `shown_flag` are the log position and the flag of what
+# the platform holds of ours, or null if that is unknown. `machine` holds the labels that `finish` wrote.
+documents = _beside_log(
+    "documents",
+    ["key"],
+    Column("digest", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("audit", Boolean, nullable=False),
+    Column("flagged_at", BigInteger, nullable=False),
+    Column("priority", Float, nullable=False),
+    Column("flag", Text),
+    Column("shown_at", BigInteger),
+    Column("shown_flag", Boolean),
+    Column("machine", LargeBinary),
+    Column("body", LargeBinary, nullable=False),
+)
+
+# What the dashboard shows and is slow to work out or known to one process only, as of a log position.
+notes = _beside_log(
+    "notes",
+    ["name"],
+    Column("position", BigInteger, nullable=False),
+    Column("stamp", BigInteger, nullable=False),
     Column("body", LargeBinary, nullable=False),
 )

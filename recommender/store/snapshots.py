@@ -1,4 +1,4 @@
-"""The latest fit of each target."""
+"""The latest fit of each learner."""
 
 from sqlalchemy import select, update
 
@@ -7,13 +7,27 @@ from recommender.store.log import Log
 from recommender.store.schema import logs, snapshots
 
 
-def load_snapshot(log: Log, target: str) -> bytes | None:
+def latest_fit(log: Log, target: str) -> tuple[int, int]:
+    """The log's position, and the number of the stored fit or 0. Together they show whether a learner is behind."""
+    fit = select(snapshots.c.fit).filter_by(log_id=log.id, view=log.view, target=target).scalar_subquery()
     with log.database.reading() as connection:
-        body: bytes | None = connection.scalar(select(snapshots.c.body).filter_by(log_id=log.id, target=target))
-        return body
+        position, number = connection.execute(select(logs.c.position, fit).where(logs.c.id == log.id)).one()
+    return position, number or 0
 
 
-def save_snapshot(log: Log, target: str, position: int, body: bytes) -> None:
-    with log.database.writing() as connection:
-        connection.execute(update(logs).filter_by(id=log.id).values(fits=logs.c.fits + 1))
-        upsert(connection, snapshots, [{"log_id": log.id, "target": target, "position": position, "body": body}])
+def load_snapshot(log: Log, target: str) -> tuple[int, bytes]:
+    """The fit's number and body."""
+    query = select(snapshots.c.fit, snapshots.c.body).filter_by(log_id=log.id, view=log.view, target=target)
+    with log.database.reading() as connection:
+        row = connection.execute(query).first()
+    return (row.fit, row.body) if row else (0, b"")
+
+
+def save_snapshot(log: Log, target: str, position: int, body: bytes) -> int:
+    """Returns the fit's number."""
+    with log.database.writing(durable=False) as connection:
+        counted = update(logs).filter_by(id=log.id).values(fits=logs.c.fits + 1).returning(logs.c.fits)
+        number: int = connection.execute(counted).scalar_one()
+        place = {"log_id": log.id, "view": log.view, "target": target}
+        upsert(connection, snapshots, [place | {"position": position, "fit": number, "body": body}])
+    return number

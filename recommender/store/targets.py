@@ -15,7 +15,8 @@ _TARGET = TypeAdapter(Target)
 
 def targets_of(log: Log) -> list[Target]:
     with log.database.reading() as connection:
-        return list(_held(connection, log).values())
+        # Those that rest on others come after them.
+        return sorted(_held(connection, log).values(), key=lambda target: (bool(target.hosts), target.name))
 
 
 def define_targets(log: Log, offered: Sequence[Target]) -> tuple[list[Target], bool]:

@@ -1,9 +1,11 @@
 """A cache of vectors in a SQLite file of its own, so that it never holds up a label. The file may be deleted."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from sqlalchemy import Column, Integer, LargeBinary, MetaData, Table, delete, func, select
+from sqlalchemy.exc import OperationalError
 
 from recommender.store.database import Database, in_parts, sqlite_url, upsert
 
@@ -26,6 +28,9 @@ class VectorFile:
         with self._database.writing() as connection:
             _vectors.create(connection, checkfirst=True)
 
+    def close(self) -> None:
+        self._database.close()
+
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
         query = select(_vectors.c.key, _vectors.c.vector)
         with self._database.reading() as connection:
@@ -33,7 +38,8 @@ class VectorFile:
             return {row.key: row.vector for part in parts for row in part}
 
     def put(self, vectors: Mapping[bytes, bytes]) -> None:
-        with self._database.writing() as connection:
+        """A full disk costs only the caching."""
+        with suppress(OperationalError), self._database.writing() as connection:
             written, rows = connection.scalar(select(func.max(_vectors.c.id))) or 0, []
             for key, vector in vectors.items():
                 written += len(vector)

@@ -1,8 +1,9 @@
 """The short reason that goes with a suggestion."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from functools import cache
 
-from recommender.documents import FLAG
+from recommender.documents import FLAG_NOTICE
 from recommender.errors import shorten
 from recommender.tasks.task import Task
 from recommender.units import Example, Finding, Unit
@@ -17,15 +18,16 @@ class Explainer:
     def __init__(self, task: Task, trouble: str | None = None) -> None:
         self._task, self._trouble = task, trouble
         self._names = {label.value: shorten(label.name) for label in task.target.labels or ()}
-        self._citations: dict[Example, str] = {}
+        self._citations: dict[tuple[str, tuple[str, ...]], str] = {}
+        self._name = cache(self._name_of)
 
     def explain(self, finding: Finding, precedents: Sequence[Example], rank: int) -> str:
         """Why the label at `rank` is offered. `precedents` come nearest first."""
         label, score = finding.suggestion.ranked[rank]
-        parts = [f"{FLAG}: among the least certain."] if finding.flagged else []
+        parts = [FLAG_NOTICE] if finding.flagged else []
         parts.append(f"{self._name(label)}, {min(score, 0.99):.0%}.")
         if precedents and precedents[0].unit.key == finding.unit:
-            parts.append(f"The same text was labelled {self._decision(precedents[0])}.")
+            parts.append(f"The same text was labelled {self.names(precedents[0].labels)}.")
         elif precedents:
             supporting = [i for i, one in enumerate(precedents) if label in map(self._task.plain, one.labels)][:1]
             chosen = sorted(list(dict.fromkeys([*supporting, *range(len(precedents))]))[:_CITED])
@@ -38,21 +40,26 @@ class Explainer:
         return " ".join(parts)
 
     def _cite(self, example: Example) -> str:
-        if example not in self._citations:
-            self._citations[example] = f"“{quote(example.unit)}” ({self._decision(example)})"
-        return self._citations[example]
+        if (key := (example.unit.key, example.labels)) not in self._citations:
+            self._citations[key] = f"“{quote(example.unit)}” ({self.names(example.labels)})"
+        return self._citations[key]
 
-    def _decision(self, example: Example) -> str:
-        return shorten(", ".join(dict.fromkeys(self._name(self._task.plain(label)) for label in example.labels)))
+    def names(self, labels: Iterable[str]) -> str:
+        """The learner's labels, as annotators know them."""
+        return self.shown(map(self._task.plain, labels))
 
-    def _name(self, label: str | None) -> str:
+    def shown(self, labels: Iterable[str | None]) -> str:
+        """The target's labels, likewise."""
+        return shorten(", ".join(dict.fromkeys(map(self._name, labels))))
+
+    def _name_of(self, label: str | None) -> str:
         return "not marked" if label is None else self._names.get(label) or shorten(label) or "No label"
 
 
-def quote(unit: Unit) -> str:
+def quote(unit: Unit, length: int = 70) -> str:
     """A unit's texts, or its mentions in brackets among the words around them."""
     if not unit.mentions:
-        return " | ".join(shorten(text, max(70 // len(unit.texts), 15)) for text in unit.texts[:4])
+        return " | ".join(shorten(text, max(length // len(unit.texts), 15)) for text in unit.texts[:4])
     first, last = unit.mentions[0], unit.mentions[-1]
     text = first.window.text
     start = first.window.tokens[max(first.start - _WORDS_AROUND, 0)][0]

@@ -17,7 +17,7 @@ from recommender.networks import Weights, descend, forward, gumbel_softmax, new_
 _NEIGHBOURS = 3
 # The paper asks for a positive margin but prints no value.
 _MARGIN = 0.3
-_LEAST_FLAGGED_ERROR = 0.05
+LEAST_FLAGGED_ERROR = 0.05
 _PRIOR_EXAMPLES = 50
 
 
@@ -134,7 +134,7 @@ class CalibratedEat:
     def flags(self, errors: Floats, usual_errors: Floats, share: float) -> Bools:
         """Flag a unit whose rank among the usual errors falls in the top `share`."""
         at_least_as_bad = len(usual_errors) - np.searchsorted(np.sort(usual_errors), errors)
-        flagged: Bools = (at_least_as_bad + 1 <= share * (len(usual_errors) + 1)) & (errors >= _LEAST_FLAGGED_ERROR)
+        flagged: Bools = (at_least_as_bad + 1 <= share * (len(usual_errors) + 1)) & (errors >= LEAST_FLAGGED_ERROR)
         return flagged
 
     def _inputs(self, evidence: Evidence, probabilities: Floats) -> tuple[Tensor, Tensor]:

@@ -117,7 +117,7 @@ def test_unchanged_documents_are_not_parsed_again(first, monkeypatch):
         inception, "read_entry", lambda one, *rest, **more: (parsed.append(one.key), read(one, *rest, **more))[-1]
     )
     first.train(*documents[1:], first.document([(ODD, "Account")], 0))
-    assert parsed == ["0"]
+    assert parsed == ["first/0"]
 
 
 def test_a_broken_document_leaves_the_labels_as_they_were(first):

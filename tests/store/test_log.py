@@ -68,8 +68,8 @@ def test_late_and_repeated_events_end_in_the_same_state(database, events, random
 def test_the_log_equals_the_last_full_list(database, lists):
     log = new_log(database)
     for labels in lists:
-        sent, known = {str(key): label for key, label in labels.items()}, log.fingerprints()
-        log.synchronise(sent, [entry(int(key), label) for key, label in sent.items() if known.get(key) != label], sent)
+        sent, known = {str(key): label for key, label in labels.items()}, log.fingerprints("")
+        log.synchronise("", sent, [entry(int(key), label) for key, label in sent.items() if known.get(key) != label])
         assert held(log) == {str(key): entry(key, label) for key, label in labels.items()}
 
 

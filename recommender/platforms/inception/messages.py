@@ -34,7 +34,7 @@ class XmiDocument(_Message):
 
     @property
     def key(self) -> str:
-        return str(self.document_id)
+        return f"{self.user_id}/{self.document_id}"
 
     @property
     def fingerprint(self) -> str:
@@ -50,7 +50,11 @@ class Train(_Message):
         """A request carries one annotator's documents, and perhaps some that they have not opened yet."""
         annotators = {document.user_id for document in self.documents}
         return {
-            annotator: [document for document in self.documents if document.user_id in (annotator, _NOBODY)]
+            annotator: [
+                one if one.user_id == annotator else one.model_copy(update={"user_id": annotator})
+                for one in self.documents
+                if one.user_id in (annotator, _NOBODY)
+            ]
             for annotator in annotators - {_NOBODY} or annotators
         }
 

@@ -37,7 +37,7 @@ def read_entry(source: XmiDocument, features: Sequence[Feature], *, with_tokens:
         stamp = 0 if changed is None else 1000 * min(max(int(changed.get("lastChangedOnDisk", "")), 0), 10**15)
     for start, end in [*sentences, *(mark.span for mark in marks if mark.span)]:
         checked_length(view.text[start:end], f"A sentence in {what.lower()}")
-    document = Document(source.key, {TEXT: view.text}, tuple(sentences), tuple(_apart(tokens)))
+    document = Document(str(source.document_id), {TEXT: view.text}, tuple(sentences), tuple(_apart(tokens)))
     ordered = sorted(marks, key=lambda mark: (mark.span, mark.to or (), mark.target, mark.labels))
     return Entry(source.key, document, tuple(ordered), source.user_id, stamp)
 

@@ -1,5 +1,6 @@
 """The requests that Label Studio sends. Keys that are not named here, among them its tokens, are dropped."""
 
+import json
 import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
@@ -15,6 +16,11 @@ _SURROGATE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", 
 def read(message: type[Message], body: bytes) -> Message:
     """Half an emoji, as in a truncated post, is valid to Label Studio. It becomes one replacement character."""
     return parse_json(message, _SURROGATE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body))
+
+
+def read_value(message: type[Message], value: Any) -> Message:
+    """The same for part of a reply of its API."""
+    return read(message, json.dumps(value).encode())
 
 
 def _as_list(value: Any) -> Any:
@@ -62,11 +68,23 @@ class Annotation(BaseModel):
         return not self.was_cancelled and not converted
 
 
+class Prediction(BaseModel):
+    id: int = 0
+    task: int = 0
+    model_version: str | None = None
+    result: Any = None
+    created_at: Time | None = None
+
+
 class Task(BaseModel):
     id: int
     data: dict[str, Any]
     annotations: Annotated[list[Annotation], BeforeValidator(_as_list)] = []
     drafts: Annotated[list[Draft | int], BeforeValidator(_as_list)] = []
+
+
+class ListedTask(Task):
+    predictions: list[Prediction] = []
 
 
 class Setup(BaseModel):
@@ -102,6 +120,8 @@ class Project(BaseModel):
     id: int
     created_at: Time
     label_config: str
+    title: str | None = None
+    total_annotations_number: int | None = None
 
     @property
     def key(self) -> str:

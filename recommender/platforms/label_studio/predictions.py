@@ -20,26 +20,37 @@ _EXPLAINED = 3
 
 
 def write_prediction(
-    config: LabellingConfig, document: Document, replies: Mapping[str, Reply], version: str
+    config: LabellingConfig, document: Document, replies: Mapping[str, Reply], version: str, notice: str | None
 ) -> dict[str, Any] | list[Any]:
-    """One task's entry in a predict reply, from the replies by control name. An empty list abstains."""
+    """One task's entry in a predict reply, from the replies by control name. An empty list abstains.
+
+    A `notice` raises the flag, and says why if no explanation does.
+    """
     shown = _visible(config, replies)
-    if not shown:
+    if not (shown or notice):
         return []
     results = write_results(config, document, {control.name: replies[control.name] for control in shown}, {})
-    flagged = [control for control in shown if replies[control.name].flagged]
-    if config.flag and flagged:
+    if config.flag and notice:
         results.append(_result(config.flag, {"choices": [config.flag.labels[0].value]}))
     if config.explanation:
         several = len(config.controls) > 1
         lines = [
             f"{c.name}: {line}" if several else line for c in shown for line in _lines(config, c, document, replies)
         ]
-        if flagged and not (lines and lines[0].startswith(FLAG)):
-            lines.insert(0, f"{FLAG}: {', '.join(control.name for control in flagged)}.")
+        if notice and not (lines and lines[0].startswith(FLAG)):
+            lines.insert(0, notice)
         results += [_result(config.explanation, {"text": lines}, readonly=True)] * bool(lines)
-    score = math.prod(_score(control, replies[control.name]) for control in shown)
+    score = math.prod(_score(control, replies[control.name]) for control in shown) if shown else 0
     return {"result": results, "score": score, "model_version": version}
+
+
+def write_machine_labels(
+    config: LabellingConfig, document: Document, replies: Mapping[str, Reply], note: str
+) -> list[Result]:
+    """The results of an annotation that says that no person made it."""
+    shown = {control.name: replies[control.name] for control in _visible(config, replies)}
+    results = [one | {"meta": {"text": [note]}} for one in write_results(config, document, shown, {})]
+    return results + ([_result(config.explanation, {"text": [note]})] if config.explanation else [])
 
 
 def write_results(

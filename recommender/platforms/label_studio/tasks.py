@@ -47,6 +47,14 @@ def read_entry(annotation: Annotation, document: Document, config: LabellingConf
     return Entry(str(annotation.id), document, tuple(marks), str(author or ""), stamp)
 
 
+def asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
+    """Whether the person ticked the flag, and did not merely leave ours ticked."""
+    ticked = (one for one in annotation.result if config.flag and one.from_name == config.flag.name)
+    return any(
+        one.origin != "prediction" and isinstance(one.value, dict) and one.value.get("choices") for one in ticked
+    )
+
+
 def read_marks(results: Sequence[Result], document: Document, config: LabellingConfig) -> tuple[list[Mark], Regions]:
     """The marks of the learnt controls. A result that lies outside its text is passed over."""
     controls = {control.name: control for control in config.controls}

@@ -1,0 +1,139 @@
+"""The operator's commands: `workspace`, `backup`, `restore` and `move`."""
+
+import os
+from contextlib import closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from recommender.cli.options import DATA_DIR, Config, DataDir, opened
+from recommender.errors import ConfigError, shorten
+
+if TYPE_CHECKING:
+    from recommender.installation import Installation
+
+workspace = typer.Typer(help="Manage the teams that share this server.", no_args_is_help=True)
+
+Name = Annotated[str, typer.Argument(help="The workspace's name.")]
+Allowed = Annotated[list[str] | None, typer.Option("--recommender", help="One that it may use. May be repeated.")]
+NewFile = Annotated[Path, typer.Argument(help="A new SQLite file.")]
+
+
+@workspace.command()
+def create(name: Name, recommenders: Allowed = None, data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
+    """Create a workspace, and print its two tokens once."""
+    with opened(data_dir, config) as installation:
+        installation.workspaces.create(name, _known(installation, recommenders))
+        typer.echo(f"Platform token: {installation.workspaces.rotate(name, 'token_hash')}")
+        typer.echo(f"Admin token: {installation.workspaces.rotate(name, 'admin_hash')}")
+
+
+@workspace.command()
+def allow(name: Name, recommenders: Allowed = None, data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
+    """Replace the list of recommenders that a workspace may use."""
+    with opened(data_dir, config) as installation:
+        installation.workspaces.allow(name, _known(installation, recommenders))
+
+
+@workspace.command("list")
+def list_(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
+    """List the workspaces."""
+    from recommender.store.directory import logs_where
+
+    with opened(data_dir, config) as installation:
+        for one in installation.workspaces.all():
+            count = len(logs_where(installation.database, workspace=one.name))
+            typer.echo(
+                f"{one.name}\t{count:,} projects\t{', '.join(filter(one.allows, installation.config.recommenders))}"
+            )
+
+
+@workspace.command()
+def rotate(
+    name: Name,
+    admin: Annotated[bool, typer.Option("--admin", help="The dashboard's token, in place of the platforms'.")] = False,
+    data_dir: DataDir = DATA_DIR,
+    config: Config = None,
+) -> None:
+    """Print a new token. The old one stops working."""
+    from recommender.store.workspaces import FIRST
+
+    if name == FIRST and not admin:
+        raise ConfigError("Change RECOMMENDER_TOKEN, or delete the file `token` in the data folder, and restart.")
+    with opened(data_dir, config) as installation:
+        typer.echo(installation.workspaces.rotate(name, "admin_hash" if admin else "token_hash"))
+
+
+@workspace.command()
+def export(name: Name, file: NewFile, data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
+    """Write all that a workspace holds to a file, which `restore` reads."""
+    with opened(data_dir, config) as installation:
+        _copy_to_file(installation, file, installation.workspaces.named(name).name)
+
+
+@workspace.command()
+def delete(
+    name: Name,
+    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    data_dir: DataDir = DATA_DIR,
+    config: Config = None,
+) -> None:
+    """Delete a workspace with its labels, texts, vectors and fits."""
+    with opened(data_dir, config) as installation:
+        installation.workspaces.named(name)
+        if yes or typer.confirm(f"Delete {name} for good?", abort=True):
+            installation.workspaces.delete(name)
+            installation.sweep()
+
+
+def backup(file: NewFile, data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
+    """Copy the database to a file, while the server runs."""
+    with opened(data_dir, config) as installation:
+        _copy_to_file(installation, file, None)
+
+
+def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], data_dir: DataDir = DATA_DIR) -> None:
+    """Fill an empty installation from a backup."""
+    from recommender.installation import Installation, open_database
+    from recommender.store.copying import copy_database
+    from recommender.store.database import sqlite_url
+
+    with (
+        closing(open_database(sqlite_url(file))) as source,
+        closing(Installation(data_dir, create=True)) as installation,
+    ):
+        typer.echo(f"Restored {copy_database(source, installation.database):,} labels.")
+
+
+def move(data_dir: DataDir = DATA_DIR) -> None:
+    """Copy the data folder's SQLite database to RECOMMENDER_DATABASE_URL. Stop the server first."""
+    if not os.environ.get("RECOMMENDER_DATABASE_URL"):
+        raise ConfigError("Set RECOMMENDER_DATABASE_URL to the database to move to.")
+    if not (data_dir / "recommender.db").is_file():
+        raise ConfigError(f"{data_dir} holds no database. Pass the server's --data-dir.")
+    restore(data_dir / "recommender.db", data_dir)
+
+
+def _known(installation: "Installation", names: list[str] | None) -> list[str]:
+    if unknown := [name for name in names or () if name not in installation.config.recommenders]:
+        raise ConfigError(
+            f"There is no recommender {shorten(unknown[0])!r}. "
+            f"The choices are {', '.join(installation.config.recommenders)}."
+        )
+    return names or ["default"]
+
+
+def _copy_to_file(installation: "Installation", file: Path, name: str | None) -> None:
+    from recommender.installation import open_database
+    from recommender.store.copying import copy_database
+    from recommender.store.database import sqlite_url
+
+    source = installation.database
+    file.touch(mode=0o600, exist_ok=False)
+    try:
+        with closing(open_database(sqlite_url(file))) as goal:
+            typer.echo(f"Wrote {copy_database(source, goal, workspace=name):,} labels to {file}.")
+    except BaseException:
+        file.unlink()
+        raise

@@ -1,0 +1,251 @@
+"""The dashboard's routes. Its pages run no script and load nothing from elsewhere."""
+
+import hmac
+import secrets
+from collections.abc import Callable
+from datetime import timedelta
+from importlib.resources import files
+from typing import Any
+
+from flask import Blueprint, Flask, Response, abort, flash, g, redirect, render_template, request, session, url_for
+from flask.typing import ResponseReturnValue
+from jinja2 import ChoiceLoader, PackageLoader
+from pydantic import ValidationError
+
+from recommender.connect import inception, label_studio
+from recommender.connect.link import Link
+from recommender.connect.planning import change_plan
+from recommender.dashboard.review import Review, Reviews
+from recommender.dashboard.status import address_of, projects_of, status_of
+from recommender.dashboard.trial import try_text
+from recommender.errors import ConfigError, RecommenderError, describe, shorten
+from recommender.evaluation.plots import Plot, plot
+from recommender.installation import Installation
+from recommender.service.admission import Admission
+from recommender.service.engine import noting_errors
+from recommender.service.queue import AUDIT_REASON
+from recommender.store.forgetting import forget_annotator, forget_label, forget_project
+from recommender.store.log import Endpoint, Log
+from recommender.store.targets import targets_of
+from recommender.store.workspaces import FIRST
+
+_QUEUE_SHOWN, _FORM_BYTES = 25, 4 * 1024**2
+_HEADERS = {
+    "Content-Security-Policy": (
+        "default-src 'none'; style-src 'self'; img-src data:; form-action 'self'; frame-ancestors 'none'"
+    ),
+    "X-Content-Type-Options": "nosniff",
+    "Referrer-Policy": "no-referrer",
+    "Cache-Control": "no-store",
+}
+
+
+def add_dashboard(app: Flask, installation: Installation, admission: Admission) -> None:
+    app.secret_key = installation.key_for("sessions")
+    app.config.update(SESSION_COOKIE_SAMESITE="Strict", SESSION_COOKIE_NAME="araida", SESSION_COOKIE_PATH="/dashboard")
+    app.config.update(PERMANENT_SESSION_LIFETIME=timedelta(hours=12), MAX_FORM_MEMORY_SIZE=_FORM_BYTES)
+    app.config["SESSION_COOKIE_SECURE"] = (installation.config.public_url or "").startswith("https:")
+    app.jinja_env.loader = ChoiceLoader([PackageLoader(f"recommender.{name}") for name in ("dashboard", "evaluation")])
+    app.jinja_env.filters |= {
+        "count": "{:,}".format,
+        "percent": "{:.0%}".format,
+        "time": "{:%d %b %Y, %H:%M} UTC".format,
+    }
+    pages, blueprint = Pages(installation, admission), Blueprint("dashboard", __name__, url_prefix="/dashboard")
+    app.extensions["reviews"] = pages.reviews
+    blueprint.before_request(pages.admit)
+    blueprint.after_request(_protect)
+    blueprint.register_error_handler(RecommenderError, _show_error)
+    views: list[tuple[str, str, Callable[..., ResponseReturnValue]]] = [
+        ("GET", "/", pages.overview),
+        ("GET", "/style.css", _style),
+        ("POST", "/sign-in", pages.sign_in),
+        ("POST", "/sign-out", _sign_out),
+        ("POST", "/connect", pages.connect),
+        ("GET", "/projects/<uid>", pages.project),
+        ("POST", "/projects/<uid>/try", pages.trial),
+        ("POST", "/projects/<uid>/audit", pages.audit),
+        ("POST", "/projects/<uid>/forget", pages.forget),
+    ]
+    for method, rule, view in views:
+        blueprint.add_url_rule(rule, view.__name__.lstrip("_"), view, methods=[method])
+    app.register_blueprint(blueprint)
+
+
+class Pages:
+    def __init__(self, installation: Installation, admission: Admission) -> None:
+        self._installation, self._admission, self._engine = installation, admission, installation.engine
+        self.reviews = Reviews(self._engine)
+
+    def admit(self) -> ResponseReturnValue | None:
+        """A session ends when the admin token that began it is rotated."""
+        request.max_content_length = _FORM_BYTES
+        found = self._installation.workspaces.find(session.get("workspace", ""))
+        g.workspace = found if found and session.get("proof") == _proof(found.admin_hash) else None
+        if request.endpoint in ("dashboard.style", "dashboard.sign_in"):
+            return None
+        if g.workspace is None:
+            return render_template("sign_in.html"), 200 if request.endpoint == "dashboard.overview" else 401
+        self._admission.count(g.workspace.name, has_labels=False)
+        if request.method == "POST" and not hmac.compare_digest(
+            request.form.get("form", "").encode(), session["form"].encode()
+        ):
+            abort(403, "The form is out of date. Load the page again.")
+        return None
+
+    def sign_in(self) -> ResponseReturnValue:
+        if (
+            found := self._installation.workspaces.with_token(request.form.get("token", "").strip(), "admin_hash")
+        ) is None:
+            flash("That is no admin token. The token in the platforms' URLs does not open the dashboard.")
+            return render_template("sign_in.html"), 401
+        session.clear()
+        session.update(workspace=found.name, proof=_proof(found.admin_hash), form=secrets.token_hex(16))
+        return redirect(url_for(".overview"), 303)
+
+    def overview(self) -> ResponseReturnValue:
+        config, name = self._installation.config, g.workspace.name
+        return render_template(
+            "overview.html",
+            statuses=[status_of(self._engine, log) for log in projects_of(self._engine, name)],
+            start=f"{self._public_url}/t/{self._installation.token if name == FIRST else 'TOKEN'}",
+            recommenders=list(filter(g.workspace.allows, config.recommenders)),
+            origins=config.origins,
+            is_first=name == FIRST,
+        )
+
+    def project(self, uid: str, **trial: Any) -> ResponseReturnValue:
+        log = self._log(uid)
+        pool, (noted, is_old) = self._engine.pool_of(log), self.reviews.of(log)
+        awaiting = pool.awaiting(_QUEUE_SHOWN)
+        texts = {
+            one.key: shorten(" | ".join(one.document.texts.values()), 140)
+            for one in pool.entries([s.key for s in awaiting])
+        }
+        return render_template(
+            "project.html",
+            status=status_of(self._engine, log),
+            targets=targets_of(log),
+            reviews=[(one, _plots(one)) for one in noted.value] if noted else [],
+            is_old=is_old,
+            queue=[
+                (one.key, one.name or texts.get(one.key, ""), AUDIT_REASON if one.audit else one.reason)
+                for one in awaiting
+            ],
+            address=address_of(self._installation.links, log),
+            **trial,
+        )
+
+    def trial(self, uid: str) -> ResponseReturnValue:
+        log, texts = self._log(uid), request.form.getlist("text")
+        target = next((one for one in targets_of(log) if one.name == request.form.get("target")), None)
+        if target is None or not texts:
+            abort(400, "The project has no such control. Load the page again.")
+        with self._admission.predicting(g.workspace.name):
+            return self.project(uid, tried=target.name, texts=texts, answers=try_text(self._engine, log, target, texts))
+
+    def audit(self, uid: str) -> ResponseReturnValue:
+        log = change_plan(self._engine, self._log(uid), {"audit_share": request.form.get("percent", 0.0, float) / 100})
+        self._engine.tend(log, False)
+        flash("From now on, that share of the unlabelled items gets no suggestion and is never learnt.")
+        return redirect(url_for(".project", uid=uid), 303)
+
+    def forget(self, uid: str) -> ResponseReturnValue:
+        log, form = self._log(uid), request.form
+        if "entry" in form:
+            start, end = form.get("start", type=int), form.get("end", type=int)
+            is_done = forget_label(log, form["entry"], None if start is None or end is None else (start, end))
+            flash("The label is forgotten." if is_done else "There is no such label.")
+        elif "annotator" in form:
+            flash(f"Forgot {forget_annotator(log, form['annotator']):,} annotations.")
+        elif "project" in form:
+            forget_project(log)
+            flash("The project's labels and texts are forgotten.")
+        self._engine.learn_later(log)
+        return redirect(url_for(".project", uid=uid), 303)
+
+    def connect(self) -> ResponseReturnValue:
+        """The platform is called once here, so that a wrong token shows at once. The rest runs in the background."""
+        form, engine, links = request.form, self._engine, self._installation.links
+        try:
+            link = Link.model_validate(
+                {key: form.get(key, "").strip() for key in ("url", "project", "secret", "user")} | {"by_team": True}
+            )
+        except ValidationError as error:
+            raise ConfigError(describe(error)) from error
+        links.check(link)
+        name, token = (
+            form.get("recommender", ""),
+            self._installation.token if g.workspace.name == FIRST else form.get("token", ""),
+        )
+        if self._admission.workspace_for(token, name) != g.workspace.name:
+            abort(403, "That is another workspace's token.")
+        endpoint, url = Endpoint(g.workspace.name, name, "inception" if link.user else "label-studio"), self._public_url
+        if link.user:
+            log = inception.find_log(engine, endpoint, link.project, form.get("feature"))
+            inception.InceptionProject(engine, log, link).api.documents()
+        else:
+            log = label_studio.LabelStudioProject(engine, endpoint, link).log
+
+        def work() -> bool:
+            with noting_errors(log):
+                if link.user:
+                    inception.connect(engine, links, log, link, {})
+                else:
+                    backend = f"{url}/t/{token}/{name}/label-studio"
+                    list(
+                        label_studio.connect(engine, links, endpoint, link, backend_url=backend, plan={}, approve=bool)
+                    )
+            return True
+
+        self.reviews.background.submit(("connect", log.id), work, endpoint.workspace)
+        flash("Connecting. Load this page again in a minute.")
+        return redirect(url_for(".project", uid=log.uid), 303)
+
+    @property
+    def _public_url(self) -> str:
+        return self._installation.config.public_url or request.url_root.rstrip("/")
+
+    def _log(self, uid: str) -> Log:
+        return next((log for log in projects_of(self._engine, g.workspace.name) if log.uid == uid), None) or abort(404)
+
+
+def _plots(review: Review) -> dict[str, Plot | None]:
+    history, diagonal = review.history, [(0.0, 0.0), (100.0, 100.0)]
+    calibration = {"Suggestions": history.calibration, "Perfect": diagonal} if history.calibration else {}
+    return {
+        "saved": plot(
+            "Corrections so far", "Annotations", dict(zip(("As served", "Base alone"), history.curves, strict=True))
+        ),
+        "calibration": plot("How often a score holds", "Score in percent", calibration, unit="%"),
+        "gold": plot(
+            f"Learning curve: {review.measure} on the gold standard",
+            "Annotations learnt",
+            {"Gold standard": review.gold},
+            unit="%",
+        ),
+    }
+
+
+def _proof(admin_hash: str | None) -> str:
+    return (admin_hash or "")[:12]
+
+
+def _protect(response: Response) -> Response:
+    response.headers.update(_HEADERS)
+    return response
+
+
+def _show_error(error: Exception) -> ResponseReturnValue:
+    flash(str(error))
+    uid = (request.view_args or {}).get("uid")
+    return redirect(url_for(".project", uid=uid) if uid and request.method == "POST" else url_for(".overview"), 303)
+
+
+def _style() -> ResponseReturnValue:
+    return (files("recommender.evaluation") / "templates/style.css").read_bytes(), {"Content-Type": "text/css"}
+
+
+def _sign_out() -> ResponseReturnValue:
+    session.clear()
+    return redirect(url_for(".overview"), 303)

@@ -1,0 +1,63 @@
+"""Tries a text on a project's learner, and shows how its parts answer. Nothing is learnt or recorded."""
+
+import re
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from recommender.documents import Document, Mark, Target
+from recommender.errors import shorten
+from recommender.evaluation.simulation import BASE_ALONE, MEMORY_ALONE
+from recommender.platforms.parsing import checked_length
+from recommender.service.engine import Engine
+from recommender.service.finding import Question, find, find_blends
+from recommender.store.log import Log
+from recommender.tasks import Outcome
+from recommender.tasks.explanation import Explainer, quote
+
+_SECONDS, _SHOWN = 20, 20
+
+
+@dataclass(frozen=True)
+class Shown:
+    """`place` is the marked text, if any. `neighbours` pairs texts with their labels."""
+
+    place: str
+    label: str
+    score: float
+    base_weight: float
+    neighbours: list[tuple[str, str]]
+
+
+def try_text(engine: Engine, log: Log, target: Target, texts: Sequence[str]) -> dict[str, list[Shown]]:
+    """What the learner, the base and the memory say. Regions and the ends of relations stand in [brackets]."""
+    follower, question = engine.learners.get(log, target), _question(target, texts)
+    learner, explainer, text = follower.learner, Explainer(follower.task), question.document.texts[target.fields[0]]
+    learner.absorb(until=time.monotonic() + _SECONDS / 2)
+
+    def shown(outcome: Outcome | None) -> list[Shown]:
+        return [
+            Shown(
+                " → ".join(
+                    shorten(text[slice(*span)]) for span in (one.span, one.to) if span and target.kind != "sentence"
+                ),
+                explainer.shown(one.suggestion.labels),
+                one.suggestion.score,
+                one.suggestion.base_weight,
+                [(quote(near.unit, 160), explainer.names(near.labels)) for near in learner.precedents(one.suggestion)],
+            )
+            for one in (outcome.findings[:_SHOWN] if outcome else ())
+        ]
+
+    [combined] = find(engine, follower, [question], time.monotonic() + _SECONDS)
+    [base], [memory] = find_blends(follower, [question], (BASE_ALONE, MEMORY_ALONE))
+    return {"Suggestion": shown(combined), "Base alone": shown(base), "Memory alone": shown(memory)}
+
+
+def _question(target: Target, texts: Sequence[str]) -> Question:
+    text, marks = checked_length(texts[0].strip(), "The text"), list[Mark]()
+    while target.hosts and (match := re.search(r"\[([^\[\]]+)\]", text)):
+        text = text[: match.start()] + match[1] + text[match.end() :]
+        marks += [Mark(name, (), (match.start(), match.end() - 2)) for name in {*target.hosts, *target.partners}]
+    fields = dict(zip(target.fields, [text, *texts[1:], *[""] * len(target.fields)], strict=False))
+    return Question(Document("trial", fields, ((0, len(text)),) if target.kind == "sentence" else ()), marks)

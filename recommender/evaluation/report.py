@@ -1,0 +1,87 @@
+"""A simulation's results as figures and as one self-contained page."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from recommender.evaluation.plots import Point, plot
+from recommender.evaluation.scoring import Tally, total
+from recommender.evaluation.simulation import BASE_ALONE, MEMORY_ALONE, Replay
+
+
+@dataclass(frozen=True)
+class Report:
+    """`how` holds the simulation's options. `spent` has the machine's part for each number of experts' items."""
+
+    replay: Replay
+    how: Mapping[str, Any]
+    spent: Mapping[int, Tally]
+
+    @property
+    def parts(self) -> dict[str, tuple[str, Sequence[Tally]]]:
+        """By the prefix of their keys, each part's title and tallies."""
+        replay, weight = self.replay, self.replay.best_weight
+        return {
+            "": ("Combined", replay.combined),
+            "base_": ("Base alone", replay.blends[BASE_ALONE]),
+            "memory_": ("Memory alone", replay.blends[MEMORY_ALONE]),
+            "constant_": (f"Best constant λ ({weight})", replay.blends[weight]),
+        }
+
+    @property
+    def rows(self) -> list[tuple[str, float, int]]:
+        return [(title, round(total(some).score, 1), total(some).corrections) for title, some in self.parts.values()]
+
+    @property
+    def facts(self) -> dict[str, Any]:
+        replay, facts = self.replay, {"items": len(self.replay.combined), **self.how}
+        for prefix, (_, score, corrections) in zip(self.parts, self.rows, strict=True):
+            facts |= {f"{prefix}score": score, f"{prefix}corrections": corrections}
+        unflagged = total(
+            one for one, is_flagged in zip(replay.combined, replay.flagged, strict=True) if not is_flagged
+        )
+        facts |= {
+            "constant_weight": replay.best_weight,
+            "labels": total(replay.combined).true,
+            "flagged_percent": round(100 * sum(replay.flagged) / len(replay.flagged), 1),
+            "unflagged_score": round(unflagged.score, 1),
+            "by_budget": [{"budget_percent": round(x, 1), "machine_score": round(y, 1)} for x, y in self._by_budget()],
+        }
+        if self.spent:
+            facts |= {"budget": max(self.spent), "machine_score": round(self.spent[max(self.spent)].score, 1)}
+        return facts
+
+    def to_html(self, name: str) -> str:
+        facts, sums = self.facts, {title: list(accumulate(some)) for title, some in self.parts.values()}
+        # The first few scores jump about, and would set the scale.
+        scores = {t: [(one.items, one.score) for one in some[len(some) // 20 :]] for t, some in sums.items()}
+        corrections = {t: [(one.items, one.corrections) for one in some] for t, some in sums.items()}
+        plots = [
+            plot(f"Cumulative {facts['measure']}", "Items annotated", scores, unit="%"),
+            plot("Corrections so far", "Items annotated", corrections),
+            plot(
+                "Quality against the expert budget",
+                "Percent sent to experts",
+                {"The machine's part": self._by_budget()},
+                unit="%",
+            ),
+        ]
+        templates = Environment(
+            loader=PackageLoader("recommender.evaluation"), autoescape=True, undefined=StrictUndefined
+        )
+        return templates.get_template("report.html").render(name=name, facts=facts, plots=plots, rows=self.rows).strip()
+
+    def _by_budget(self) -> list[Point]:
+        """Without a budget's own run, the replay's suggestions less the riskiest."""
+        count = len(self.replay.combined)
+        if self.spent:
+            return [(100 * used / count, tally.score) for used, tally in self.spent.items()]
+        safest = [
+            one for _, one in sorted(zip(self.replay.risks, self.replay.combined, strict=True), key=lambda p: p[0])
+        ]
+        return [
+            (percent, total(safest[: max(count * (100 - percent) // 100, 1)]).score) for percent in range(0, 100, 10)
+        ]

@@ -1,0 +1,153 @@
+"""One installation: its data folder, settings, database and secrets. Nothing heavy is loaded until it is needed."""
+
+import base64
+import hashlib
+import os
+import re
+import secrets
+import threading
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from alembic.util import CommandError
+from sqlalchemy import URL
+from sqlalchemy.exc import ArgumentError, DBAPIError
+
+from recommender.config import Config, load_config
+from recommender.connect.link import Links
+from recommender.errors import ConfigError, redact, shorten
+from recommender.store.database import Database, sqlite_url
+from recommender.store.vectors import VectorFile
+from recommender.store.workspaces import FIRST, Workspaces
+
+if TYPE_CHECKING:
+    from recommender.encoders.loading import Encoders, Models
+    from recommender.service.engine import Engine
+
+_VALID_TOKEN = re.compile(r"[A-Za-z0-9_~-][A-Za-z0-9_.~-]{0,255}")
+
+
+def open_database(url: str | URL) -> Database:
+    """Migrated to this release."""
+    try:
+        database = Database(url)
+        database.migrate()
+    except (ArgumentError, CommandError, DBAPIError, ImportError) as error:
+        raise ConfigError(
+            f"The database cannot be opened: {shorten(redact(str(error)), 200)} Check --data-dir or "
+            "RECOMMENDER_DATABASE_URL, that PostgreSQL has the extra `postgres`, "
+            "and that no later release has written to it."
+        ) from error
+    return database
+
+
+class Installation:
+    """Only with `create` is a missing data folder made, so that a mistyped one is noticed."""
+
+    def __init__(self, data_dir: Path, config: Config | Path | None = None, *, create: bool = False) -> None:
+        usual = Path("recommender.toml")
+        self.config = (
+            config if isinstance(config, Config) else load_config(config or (usual if usual.exists() else None))
+        )
+        self.data_dir, self._create = data_dir, create
+        self._lock = threading.Lock()
+        self._encoders: dict[str, tuple[VectorFile, Encoders]] = {}
+
+    @cached_property
+    def database(self) -> Database:
+        url, path = os.environ.get("RECOMMENDER_DATABASE_URL"), self._path("recommender.db")
+        if not (url or self._create or path.exists()):
+            raise self._missing("database")
+        return open_database(url or sqlite_url(path))
+
+    @cached_property
+    def workspaces(self) -> Workspaces:
+        return Workspaces(self.database)
+
+    @cached_property
+    def token(self) -> str:
+        """The first workspace's. It sits in the path, because neither platform sends credentials with every request."""
+        token = self._secret("RECOMMENDER_TOKEN", "token", create=self._create)
+        if not _VALID_TOKEN.fullmatch(token):
+            raise ConfigError(
+                "RECOMMENDER_TOKEN or the file `token` must fit in a URL: letters, digits and - _ . ~ only."
+            )
+        return token
+
+    def key_for(self, purpose: str) -> bytes:
+        return hashlib.sha256(
+            f"{purpose} {self._secret('RECOMMENDER_SECRET', 'secret', create=True)}".encode()
+        ).digest()
+
+    @cached_property
+    def links(self) -> Links:
+        return Links(base64.urlsafe_b64encode(self.key_for("links")), self.config.origins)
+
+    @cached_property
+    def models(self) -> "Models":
+        from recommender.encoders.loading import Models
+
+        return Models()
+
+    @cached_property
+    def engine(self) -> "Engine":
+        from recommender.service.engine import Engine
+
+        return Engine(self.database, self.config, self.encoders_of)
+
+    def encoders_of(self, workspace: str) -> "Encoders":
+        """A shared cache would tell one team, by its speed, which texts another has."""
+        from recommender.encoders.loading import Encoders
+
+        name = self._vectors_name(self.workspaces.named(workspace).uid)
+        with self._lock:
+            if name not in self._encoders:
+                vectors = VectorFile(self._path(name))
+                self._encoders[name] = vectors, Encoders(vectors, self.models)
+            return self._encoders[name][1]
+
+    def sweep(self) -> None:
+        """Drop what this machine holds of deleted workspaces."""
+        files, living = list(self.data_dir.glob("vectors-*.db*")), self.workspaces.all()
+        names = {self._vectors_name(workspace.uid) for workspace in living}
+        if "engine" in vars(self):
+            self.engine.learners.keep_only({workspace.name for workspace in living})
+        with self._lock:
+            for name in self._encoders.keys() - names:
+                self._encoders.pop(name)[0].close()
+        for path in files:
+            if f"{path.stem}.db" not in names:
+                path.unlink(missing_ok=True)
+
+    def close(self) -> None:
+        if "engine" in vars(self):
+            self.engine.close()
+        elif "database" in vars(self):
+            self.database.close()
+
+    def _vectors_name(self, uid: str) -> str:
+        return "vectors.db" if uid == FIRST else f"vectors-{uid}.db"
+
+    def _secret(self, variable: str, name: str, *, create: bool) -> str:
+        if value := os.environ.get(variable):
+            return value
+        if not (path := self._path(name)).exists():
+            if not create:
+                raise self._missing(name)
+            path.touch(mode=0o600)
+            path.write_text(secrets.token_hex(20) + "\n", encoding="utf-8")
+        return path.read_text(encoding="utf-8").strip()
+
+    def _path(self, name: str) -> Path:
+        if self._create or os.environ.get("RECOMMENDER_DATABASE_URL"):
+            try:
+                self.data_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+            except OSError as error:
+                raise ConfigError(
+                    f"The data folder cannot be used: {error}. Choose another with --data-dir."
+                ) from error
+        return self.data_dir / name
+
+    def _missing(self, what: str) -> ConfigError:
+        return ConfigError(f"{self.data_dir} holds no {what}. Run `recommender serve` first, or pass its --data-dir.")

@@ -1,0 +1,60 @@
+"""Who may call, and how much."""
+
+import hmac
+import threading
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+from flask import abort
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import FixedWindowRateLimiter
+
+from recommender import limits
+from recommender.installation import Installation
+from recommender.store.workspaces import FIRST
+
+
+class Admission:
+    def __init__(self, installation: Installation) -> None:
+        self._installation, self._limiter = installation, FixedWindowRateLimiter(MemoryStorage())
+        self._lock, self._predicting = threading.Lock(), Counter[str]()
+
+    def workspace_for(self, token: str, recommender: str) -> str:
+        names = list(self._installation.config.recommenders)
+        if hmac.compare_digest(token.encode(errors="replace"), self._installation.token.encode()):
+            workspace = FIRST
+        elif found := self._installation.workspaces.with_token(token, "token_hash"):
+            workspace, names = found.name, list(filter(found.allows, names))
+        else:
+            abort(403, "Unknown token. Paste a URL that `recommender urls` prints.")
+        if recommender not in names:
+            abort(404, f"No such recommender. The choices are: {', '.join(names)}.")
+        return workspace
+
+    def count(self, workspace: str, *, has_labels: bool) -> None:
+        most = limits.LABEL_REQUESTS_PER_MINUTE if has_labels else limits.REQUESTS_PER_MINUTE
+        if not self._limiter.hit(RateLimitItemPerMinute(most), workspace, str(has_labels)):
+            # INCEpTION takes a 429 to a train request for success.
+            abort(
+                503 if has_labels else 429,
+                f"The workspace is past its limit of {most:,} requests a minute. Send fewer.",
+            )
+
+    @contextmanager
+    def predicting(self, workspace: str) -> Iterator[None]:
+        """One workspace cannot take every thread."""
+        with self._lock:
+            if self._predicting[workspace] >= limits.PREDICTIONS_AT_ONCE:
+                abort(
+                    429,
+                    f"The workspace is at its limit of {limits.PREDICTIONS_AT_ONCE} predictions at once. Try again.",
+                )
+            self._predicting[workspace] += 1
+        try:
+            with self._installation.engine.giving_way():
+                yield
+        finally:
+            with self._lock:
+                self._predicting[workspace] -= 1

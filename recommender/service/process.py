@@ -1,0 +1,21 @@
+"""Settings for a process that runs models beside other work. Call it before they are imported."""
+
+import ctypes
+import os
+import platform
+import sys
+
+# glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD.
+_ALLOCATOR = {-8: 1, -3: 16 * 1024**2, -1: 96 * 1024**2}
+
+
+def tune_process() -> None:
+    # A fit leaves half of the cores to the requests. The libraries read this when they are imported.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 2) // 2)))
+    # At the default interval, a busy thread would add 5 ms to each step of a webhook.
+    sys.setswitchinterval(0.0005)
+    # Threads share one heap, or each would keep the memory of its own largest request. Buffers of a request's size
+    # stay in it, because fresh pages are slow to get; those of a fit go back to the system.
+    if platform.libc_ver()[0] == "glibc":
+        for option, value in _ALLOCATOR.items():
+            ctypes.CDLL(None).mallopt(option, value)

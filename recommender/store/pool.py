@@ -1,0 +1,202 @@
+"""The documents of a project, labelled or not, and their standing in the expert queue."""
+
+import hashlib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from pydantic import BaseModel
+from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select, true, update
+
+from recommender.documents import Entry, Mark, Reply
+from recommender.store.database import in_parts, upsert
+from recommender.store.log import CURATOR, Log
+from recommender.store.schema import documents, entries, tombstones
+from recommender.store.writer import ENTRY
+
+Flagger = Literal["model", "person"]
+
+
+@dataclass(frozen=True, slots=True)
+class Standing:
+    """`labelled` by anyone, and `answered` by someone whose word settles it. The schema explains the rest."""
+
+    key: str
+    name: str
+    audit: bool
+    flag: Flagger | None
+    reason: str
+    priority: float
+    shown_at: int | None
+    shown_flag: bool | None
+    machine: bytes | None
+    labelled: bool
+    answered: bool
+
+    @property
+    def is_awaiting(self) -> bool:
+        return (self.audit or self.flag is not None) and not self.answered
+
+    @property
+    def is_open(self) -> bool:
+        """Whether nobody has labelled it, or is to."""
+        return not (self.labelled or self.audit or self.flag)
+
+
+class MachineLabels(BaseModel):
+    """What `finish` wrote on a document. `earlier` is what it is replacing, which the platform may still hold."""
+
+    marks: list[Mark]
+    earlier: list[Mark] | None = None
+
+    @classmethod
+    def of(cls, standing: Standing) -> "MachineLabels | None":
+        return cls.model_validate_json(standing.machine) if standing.machine else None
+
+    @classmethod
+    def stating(cls, replies: Mapping[str, Reply]) -> "MachineLabels":
+        advice = ((name, one) for name, reply in replies.items() for one in reply.advice)
+        return cls(marks=[Mark(name, tuple(filter(None, one.labels)), one.span, one.to) for name, one in advice])
+
+    def is_same(self, marks: Collection[Mark]) -> bool:
+        given = {mark for mark in marks if mark.span or mark.labels}
+        return any(
+            given == {m for m in some if m.span or m.labels} for some in (self.marks, self.earlier) if some is not None
+        )
+
+
+@dataclass(frozen=True)
+class Counts:
+    """`used` is the part of the budget that is spent or promised."""
+
+    documents: int
+    labelled: int
+    used: int
+    awaiting: int
+    audit: int
+    machine: int
+
+
+class Pool:
+    """Without `experts`, anyone's label is an answer. A curator's always is."""
+
+    def __init__(self, log: Log, experts: Collection[str], audit_share: float) -> None:
+        self._log, self._audit_share = log, audit_share
+        on_it = entries.c.log_id == log.id, entries.c.document == documents.c.key, entries.c.body.is_not(None)
+        by_expert = entries.c.author.in_([*experts, CURATOR]) if experts else true()
+        self._labelled = exists().where(*on_it)
+        self._answered = exists().where(*on_it, by_expert, entries.c.finished, entries.c.stamp > documents.c.flagged_at)
+        self._queued = documents.c.audit | documents.c.flag.is_not(None)
+
+    def register(self, offered: Sequence[Entry], names: Mapping[str, str] | None = None) -> dict[str, Standing]:
+        """Add documents, each with the marks that it has before its annotation. Returns their standings.
+
+        Register a document after any labels that it arrives with: only one without a label can join the audit.
+        """
+        bodies = {entry.document.key: ENTRY.dump_json(entry) for entry in offered}
+        digests = {key: hashlib.blake2b(body, digest_size=12).hexdigest() for key, body in bodies.items()}
+        held = self._among(select(documents.c.key, documents.c.digest), documents.c.key, [*bodies], documents.c.log_id)
+        known = {row.key: row.digest for row in held}
+        if changed := [key for key in known if known[key] != digests[key]]:
+            self.set({key: {"digest": digests[key], "body": bodies[key], "shown_at": None} for key in changed})
+        if new := [key for key in bodies if key not in known]:
+            on_new = select(entries.c.document).where(entries.c.body.is_not(None))
+            labelled = {row.document for row in self._among(on_new, entries.c.document, new, entries.c.log_id)}
+            stones = select(tombstones.c.name).filter_by(kind="document")
+            deleted = {row.name for row in self._among(stones, tombstones.c.name, new, tombstones.c.log_id)}
+            blank = {"log_id": self._log.id, "reason": "", "flagged_at": -1, "priority": 0}
+            rows = [
+                blank
+                | {"key": key, "digest": digests[key], "body": bodies[key], "name": (names or {}).get(key, "")}
+                | {"audit": key not in labelled and self._is_drawn(key)}
+                for key in new
+                if key not in deleted
+            ]
+            for part in in_parts(rows):
+                with self._log.database.writing(durable=False) as connection:
+                    upsert(connection, documents, part, replace=False)
+        return self.standings([*bodies])
+
+    def widen_audit(self) -> None:
+        """After a rise in the share, draw among the documents that nobody has labelled."""
+        drawn = (one for one in self.standings().values() if not one.labelled and self._is_drawn(one.key))
+        self.set({one.key: {"audit": True, "shown_at": None} for one in drawn if not one.audit})
+
+    def standings(self, keys: Sequence[str] | None = None) -> dict[str, Standing]:
+        rows = (
+            self._rows(self._select())
+            if keys is None
+            else self._among(self._select(), documents.c.key, keys, documents.c.log_id)
+        )
+        return {row.key: Standing(*row) for row in rows}
+
+    def awaiting(self, most: int | None = None) -> list[Standing]:
+        """The expert queue, most urgent first."""
+        query = (
+            self._select().where(self._queued, ~self._answered).order_by(documents.c.priority.desc(), documents.c.key)
+        )
+        return [Standing(*row) for row in self._rows(query.limit(most))]
+
+    def unshown(self, position: int) -> list[Standing]:
+        """Those of which the platform holds nothing of ours, the wrong flag, or a suggestion that is out of date.
+
+        A suggestion in the queue is renewed after every few labels, and any other when they have doubled.
+        """
+        awaiting, at = self._queued & ~self._answered, documents.c.shown_at
+        is_old = (
+            ~self._labelled & ~documents.c.audit & ((2 * at + 20 < position) | (awaiting & (at * 1.05 + 10 < position)))
+        )
+        query = self._select().where(at.is_(None) | (documents.c.shown_flag != awaiting) | is_old)
+        return [Standing(*row) for row in self._rows(query.order_by((documents.c.shown_flag != awaiting).desc()))]
+
+    def counts(self) -> Counts:
+        conditions = self._labelled, self._queued, self._queued & ~self._answered, documents.c.audit
+        columns = (func.count().filter(one) for one in (*conditions, documents.c.machine.is_not(None)))
+        return Counts(*self._rows(select(func.count(), *columns).select_from(documents))[0])
+
+    def entries(self, keys: Sequence[str]) -> list[Entry]:
+        """The documents as they were registered, in the order asked for."""
+        rows = self._among(select(documents.c.key, documents.c.body), documents.c.key, keys, documents.c.log_id)
+        bodies = {row.key: row.body for row in rows}
+        return [ENTRY.validate_json(bodies[key]) for key in keys if key in bodies]
+
+    def flag(self, reasons: Mapping[str, tuple[float, str]]) -> None:
+        """Put documents in the queue, each with its priority and reason. One that is there already stays as it is."""
+        values = {
+            key: {"flag": "model", "priority": priority, "reason": why} for key, (priority, why) in reasons.items()
+        }
+        self.set(values, documents.c.flag.is_(None))
+
+    def flag_by_person(self, key: str, author: str, stamp: int) -> None:
+        values = {
+            "flag": "person",
+            "flagged_at": stamp,
+            "priority": 1e9,
+            "reason": f"Annotator {author} asked for an expert.",
+        }
+        self.set({key: values}, documents.c.flagged_at < stamp)
+
+    def set(self, values: Mapping[str, Mapping[str, Any]], condition: ColumnElement[bool] | None = None) -> None:
+        """Change the same columns of some documents."""
+        statement = update(documents).where(documents.c.log_id == self._log.id, documents.c.key == bindparam("which"))
+        for part in in_parts([{"which": key, **columns} for key, columns in values.items()]):
+            with self._log.database.writing() as connection:
+                connection.execute(statement if condition is None else statement.where(condition), part)
+
+    def _is_drawn(self, key: str) -> bool:
+        """Chance decides, and nothing that the document holds."""
+        draw = hashlib.blake2b(f"{self._log.uid} {key}".encode(), digest_size=8).digest()
+        return int.from_bytes(draw) < self._audit_share * 2**64
+
+    def _select(self) -> Select[Any]:
+        stored = [documents.c[name] for name in Standing.__slots__ if name in documents.c]
+        return select(*stored, self._labelled, self._answered)
+
+    def _rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:
+        with self._log.database.reading() as connection:
+            return connection.execute(query.where(documents.c.log_id == self._log.id)).all()
+
+    def _among(self, query: Select[Any], column: Any, values: Sequence[str], log_id: Any) -> Iterator[Any]:
+        with self._log.database.reading() as connection:
+            for part in in_parts(values):
+                yield from connection.execute(query.where(log_id == self._log.id, column.in_(part)))

@@ -1,0 +1,100 @@
+"""Workspaces: teams that share nothing. Their tokens are stored hashed."""
+
+import hashlib
+import hmac
+import re
+import secrets
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from sqlalchemy import Row, delete, insert, select, update
+from sqlalchemy.exc import IntegrityError
+
+from recommender.errors import ConfigError, shorten
+from recommender.store.database import Database
+from recommender.store.schema import workspaces
+
+FIRST = "default"
+
+Purpose = Literal["token_hash", "admin_hash"]
+
+
+@dataclass(frozen=True)
+class Workspace:
+    """`recommenders` is None where all may be used. `admin_hash` changes with the admin token."""
+
+    name: str
+    uid: str
+    recommenders: list[str] | None
+    admin_hash: str | None
+
+    def allows(self, recommender: str) -> bool:
+        return self.recommenders is None or recommender in self.recommenders
+
+
+class Workspaces:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def all(self) -> list[Workspace]:
+        with self._database.reading() as connection:
+            return [*map(_read, connection.execute(select(workspaces).order_by(workspaces.c.name)))]
+
+    def find(self, name: str) -> Workspace | None:
+        with self._database.reading() as connection:
+            row = connection.execute(select(workspaces).filter_by(name=name)).first()
+        return _read(row) if row else None
+
+    def named(self, name: str) -> Workspace:
+        if (found := self.find(name)) is None:
+            raise ConfigError(f"There is no workspace {shorten(name)!r}. `recommender workspace list` shows them.")
+        return found
+
+    def with_token(self, token: str, purpose: Purpose) -> Workspace | None:
+        """The lookup goes by the hash, whose timing tells nothing about a token."""
+        digest = _hash(token)
+        with self._database.reading() as connection:
+            row = connection.execute(select(workspaces).where(workspaces.c[purpose] == digest)).first()
+        return _read(row) if row and hmac.compare_digest(getattr(row, purpose), digest) else None
+
+    def create(self, name: str, recommenders: Sequence[str]) -> None:
+        if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
+            raise ConfigError("A workspace's name has up to 64 lower-case letters, digits, - and _.")
+        try:
+            with self._database.writing() as connection:
+                connection.execute(
+                    insert(workspaces).values(name=name, uid=secrets.token_hex(8), recommenders=[*recommenders])
+                )
+        except IntegrityError as error:
+            raise ConfigError(f"The workspace {name!r} exists already.") from error
+
+    def allow(self, name: str, recommenders: Sequence[str]) -> None:
+        self._set(name, recommenders=[*recommenders])
+
+    def rotate(self, name: str, purpose: Purpose) -> str:
+        """A new token, which cannot be shown again. The old one stops working."""
+        token = secrets.token_hex(20)
+        self._set(name, **{purpose: _hash(token)})
+        return token
+
+    def delete(self, name: str) -> None:
+        if self.named(name).name == FIRST:
+            raise ConfigError("The first workspace cannot be deleted. Forget its projects on the dashboard.")
+        with self._database.writing() as connection:
+            connection.execute(delete(workspaces).filter_by(name=name))
+        self._database.scrub()
+
+    def _set(self, name: str, **values: object) -> None:
+        self.named(name)
+        with self._database.writing() as connection:
+            connection.execute(update(workspaces).filter_by(name=name).values(**values))
+
+
+def _hash(token: str) -> str:
+    """Tokens are random and long, so a slow hash would add nothing."""
+    return hashlib.sha256(token.encode(errors="replace")).hexdigest()
+
+
+def _read(row: Row[tuple[object, ...]]) -> Workspace:
+    return Workspace(row.name, row.uid, row.recommenders, row.admin_hash)

@@ -1,0 +1,100 @@
+"""One transaction's changes to a log."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import lru_cache
+from typing import Any, Literal
+
+from pydantic import TypeAdapter
+from sqlalchemy import Column, ColumnElement, Connection, Row, select
+
+from recommender.documents import Entry, Span
+from recommender.store.database import in_parts, now, upsert
+from recommender.store.schema import entries, tombstones
+
+ENTRY = TypeAdapter(Entry)
+# The stamp of a deleted entry: no later message can outdate it.
+FOREVER = 2**63 - 1
+
+Tombstone = Literal["document", "mark", "author", "project"]
+
+
+def mark_name(entry: str, span: Span | None) -> str:
+    return f"{entry} {span}"
+
+
+class Writer:
+    """`finished` is what a new entry is taken for."""
+
+    def __init__(self, connection: Connection, log_id: int, position: int, *, finished: bool) -> None:
+        self.connection, self.position, self.changed = connection, position, False
+        self.rows: dict[str, dict[str, Any]] = {}
+        self._log_id, self._finished = log_id, finished
+
+    def advance(self) -> int:
+        self.position, self.changed = self.position + 1, True
+        return self.position
+
+    def held(self, column: Column[str], values: Sequence[str]) -> dict[str, Row[Any]]:
+        parts = (select(entries).filter_by(log_id=self._log_id).where(column.in_(part)) for part in in_parts(values))
+        return {row.key: row for part in parts for row in self.connection.execute(part)}
+
+    def live(self, condition: ColumnElement[bool]) -> Sequence[Any]:
+        """The rows that hold marks, without their bodies."""
+        query = select(entries.c.key, entries.c.author, entries.c.stamp, entries.c.finished)
+        return self.connection.execute(
+            query.filter_by(log_id=self._log_id).where(entries.c.body.is_not(None), condition)
+        ).all()
+
+    def leave_tombstones(self, kind: Tombstone, names: Sequence[str]) -> None:
+        upsert(
+            self.connection,
+            tombstones,
+            [{"log_id": self._log_id, "kind": kind, "name": n, "stamp": now()} for n in names],
+        )
+
+    def admitted(self, offered: Sequence[Entry]) -> Iterator[Entry]:
+        """The entries, less whatever a tombstone covers."""
+        query, stones = select(tombstones).filter_by(log_id=self._log_id), dict[tuple[str, str], int]()
+        for part in in_parts([entry.document.key for entry in offered]):
+            rows = self.connection.execute(query.where((tombstones.c.kind != "document") | tombstones.c.name.in_(part)))
+            stones |= {(row.kind, row.name): row.stamp for row in rows}
+        for entry in offered:
+            forgotten = max(stones.get(("author", entry.author), 0), stones.get(("project", ""), 0))
+            if not stones:
+                yield entry
+            elif ("document", entry.document.key) not in stones and not 0 < entry.stamp <= forgotten:
+                kept = (mark for mark in entry.marks if ("mark", mark_name(entry.key, mark.span)) not in stones)
+                yield replace(entry, marks=tuple(kept))
+
+    def put(self, entry: Entry, old: Row[Any] | None, fingerprint: str | None = None) -> None:
+        """An entry without marks teaches nothing, so only its key and stamp are kept."""
+        if old and old.stamp == FOREVER:
+            return
+        before, marks = entry_in(old) if old else None, entry.marks
+        row = {"log_id": self._log_id, "key": entry.key, "document": entry.document.key, "author": entry.author}
+        row |= {"stamp": entry.stamp, "fingerprint": fingerprint, "finished": old.finished if old else self._finished}
+        if before == (entry if marks else None):
+            if not old or entry.stamp != old.stamp or fingerprint:
+                self.rows[entry.key] = row | {"position": old.position if old else 0, "body": old.body if old else None}
+            return
+        # A mark that is sent again keeps its age. Otherwise any edit in a document would make all its old decisions
+        # newer than the corrections made elsewhere since.
+        orders, order = {mark: mark.order for mark in before.marks} if before else {}, (entry.stamp, self.advance())
+        marks = tuple(replace(mark, order=orders.get(mark, order)) for mark in marks)
+        body = ENTRY.dump_json(replace(entry, marks=marks)) if marks else None
+        self.rows[entry.key] = row | {"position": self.position, "body": body}
+
+    def bury(self, key: str, stamp: int, author: str) -> None:
+        row = {"log_id": self._log_id, "key": key, "document": "", "author": author, "finished": self._finished}
+        self.rows[key] = row | {"position": self.advance(), "stamp": stamp, "fingerprint": None, "body": None}
+
+
+def entry_in(row: Row[Any]) -> Entry | None:
+    return None if row.body is None else _parse(row.body)
+
+
+@lru_cache(maxsize=8)
+def _parse(body: bytes) -> Entry:
+    """One edit reads a long document three times: to compare, to learn, and to compare again."""
+    return ENTRY.validate_json(body)
