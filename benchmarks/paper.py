@@ -45,7 +45,7 @@ def main():
                 print_row(name, base, method, *cumulative(ours.blends[weight]))
             print_row(name, base, "Default", *cumulative(ours.combined))
             print_row(name, base, "Paper", *cumulative(run(dataset, options, preset="paper", **BASES[base]).combined))
-        for key, value in ((key, value) for key in SWEEPS for value in SWEEPS[key] if "sweeps" in options.parts):
+        for key, value in ((k, v) for k, values in SWEEPS.items() for v in values if "sweeps" in options.parts):
             swept = run(dataset, options, preset="paper", **BASES["TF-IDF"], **{key: value})
             print_row(name, "TF-IDF", f"Paper, {key} = {value}", *cumulative(swept.combined))
 

@@ -12,10 +12,10 @@ from recommender.service.offline import Offline
 
 METHODS = {
     "default": {},
-    "random": {"sampling": "random"},
-    "entropy": {"sampling": "entropy"},
+    "random": {"sampling": "random", "bi_weighting": False},
+    "entropy": {"sampling": "entropy", "bi_weighting": False},
     "paper": {"preset": "paper"},
-    "bi-weighted": {"sampling": "exp-gn", "bi_weighting": True},
+    "error": {"sampling": "error", "bi_weighting": False},
 }
 
 

@@ -15,8 +15,8 @@ from recommender.tables import ModelName, Table
 Eviction = Literal["class-aware", "class-fifo", "fifo", "noisy"]
 Sampling = Literal["error", "entropy", "calibrated-entropy", "ent-gn", "exp-gn", "random"]
 
-# Araida, section 4.1 and appendix A.1, and SANT, section 4.1.
-_PAPER_CONSTANTS = {"neighbours": 20, "memory_size": 1000, "sampling": "exp-gn", "bi_weighting": True}
+# Araida, section 4.1 and appendix A.1.
+_PAPER_CONSTANTS = {"neighbours": 20, "memory_size": 1000}
 
 
 class Plan(Table):
@@ -43,8 +43,8 @@ class Settings(Plan):
     neighbours: int = Field(default=48, ge=1, le=256)
     memory_size: int = Field(default=10_000, ge=1)
     eviction: Eviction = "class-aware"
-    sampling: Sampling = "error"
-    bi_weighting: bool = False
+    sampling: Sampling = "exp-gn"
+    bi_weighting: bool = True
 
     @model_validator(mode="before")
     @classmethod

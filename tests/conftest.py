@@ -5,7 +5,10 @@ from pathlib import Path
 
 import pytest
 from hypothesis import settings
+from playwright.sync_api import sync_playwright
+from typer.testing import CliRunner
 
+from recommender.cli import app
 from recommender.config import Config
 from recommender.installation import Installation, open_database
 from recommender.service.app import create_app
@@ -47,9 +50,9 @@ def running(folder, encoders, **config):
     """The app with real encoders, served from this process so that a test can reach inside. Tests use new projects."""
     with closing(Installation(folder, Config.model_validate(config), create=True)) as installation:
         installation.token, installation.models = TOKEN, encoders.models
-        app = create_app(installation)
+        served = create_app(installation)
         installation.engine.resume()
-        with closing(app.extensions["reviews"]), serving(app) as installation.origin:
+        with closing(served.extensions["reviews"]), serving(served) as installation.origin:
             installation.url = f"{installation.origin}/t/{TOKEN}/default"
             yield installation
 
@@ -96,3 +99,25 @@ def require():
         return (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{candidates[0]} is missing; see scripts/test")
 
     return find
+
+
+@pytest.fixture(scope="session")
+def browser(require):
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=require("chromium", "chromium-browser", "google-chrome"))
+
+
+@pytest.fixture
+def command(tmp_path, monkeypatch, encoders):
+    """Runs `recommender` in this process, on the data folder that `install` uses. Returns what it prints."""
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RECOMMENDER_DATA_DIR", str(tmp_path / "data"))
+    monkeypatch.setenv("RECOMMENDER_TOKEN", TOKEN)
+    monkeypatch.setattr(Installation, "models", encoders.models)
+
+    def run(*arguments, status=0, typed=None):
+        result = CliRunner().invoke(app, [*map(str, arguments)], typed, catch_exceptions=False)
+        assert result.exit_code == status, result.output
+        return result.output
+
+    return run

@@ -35,7 +35,9 @@ def features_of(database: Database, endpoint: Endpoint, project: str) -> dict[st
 def entries_by_author(log: Log) -> dict[str, int]:
     query = select(entries.c.author, func.count()).filter_by(log_id=log.id).where(entries.c.body.is_not(None))
     with log.database.reading() as connection:
-        return dict(connection.execute(query.group_by(entries.c.author).order_by(entries.c.author)).tuples().all())
+        return {
+            row[0]: row[1] for row in connection.execute(query.group_by(entries.c.author).order_by(entries.c.author))
+        }
 
 
 def entry_keys(log: Log) -> set[str]:

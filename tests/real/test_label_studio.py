@@ -1,103 +1,21 @@
 """Label Studio itself, with Chromium for its labelling screen."""
 
 import os
-from pathlib import Path
 
 import pytest
-import requests
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
-from tests.support.client import Client
 from tests.support.label_studio import results_of
 from tests.support.marked import sentence, sentences
-from tests.support.process import Process, free_port
+from tests.support.studio import CONFIGS, PASSWORD, USER, Project
 from tests.support.tickets import MIXED, TICKETS, UNSEEN
 
-USER, PASSWORD, API_TOKEN = "admin@example.com", "only-for-tests-1", "test-api-token"
-CONFIGS = {path.stem: path.read_text(encoding="utf-8") for path in Path("plugin_manifest/label-studio").glob("*.xml")}
 ODD = "The gift wrapping on my parcel was torn."
 
 
 @pytest.fixture(scope="module")
-def studio(require, tmp_path_factory):
-    folder, port = tmp_path_factory.mktemp("label-studio"), free_port()
-    program = require(".venv-label-studio/bin/label-studio")
-    environment = {
-        "LABEL_STUDIO_BASE_DATA_DIR": str(folder),
-        **{f"XDG_{kind}_HOME": str(folder / kind) for kind in ("CONFIG", "DATA", "CACHE")},
-        "LABEL_STUDIO_USERNAME": USER,
-        "LABEL_STUDIO_PASSWORD": PASSWORD,
-        "LABEL_STUDIO_USER_TOKEN": API_TOKEN,
-        "LABEL_STUDIO_ENABLE_LEGACY_API_TOKEN": "true",
-        # It may call a backend on loopback, and nothing outside.
-        **dict.fromkeys(["ML_BLOCK_LOCAL_IP", "SSRF_PROTECTION_ENABLED"], "false"),
-        **dict.fromkeys(["COLLECT_ANALYTICS", "LATEST_VERSION_CHECK"], "false"),
-        **dict.fromkeys(["SENTRY_DSN", "FRONTEND_SENTRY_DSN"], ""),
-        "FEATURE_FLAGS_OFFLINE": "true",
-        # Makes it reject a prediction that does not fit the config.
-        "fflag_feat_utc_210_prediction_validation_15082025": "true",
-    }
-    command = [program, "start", "--no-browser", "--internal-host", "127.0.0.1", "--port", str(port)]
-    with Process(command, port, folder / "log", environment) as running:
-        yield running
-
-
-class Project:
-    """A new project with our server as its backend."""
-
-    def __init__(self, studio, server, texts, config=CONFIGS["classification"], *, interactive=False):
-        self.origin, self.backend = studio.origin, Client(f"{server.url}/label-studio")
-        self.id = self.call("POST", "projects", {"title": "Support tickets", "label_config": config})["id"]
-        backend = {"project": self.id, "url": self.backend.url, "title": "Araida", "is_interactive": interactive}
-        self.connection = self.call("POST", "ml", backend)
-        data = [text if isinstance(text, dict) else {"text": text} for text in texts]
-        self.tasks = self.call("POST", f"projects/{self.id}/import?return_task_ids=true", data)["task_ids"]
-
-    def call(self, method, path, body=None):
-        response = requests.request(
-            method, f"{self.origin}/api/{path}", json=body, headers={"Authorization": f"Token {API_TOKEN}"}
-        )
-        assert response.ok, response.text
-        return response.json() if response.content else None
-
-    def submit(self, task, label, **fields):
-        result = [{"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": [label]}}]
-        body = {"result": label if isinstance(label, list) else result, "lead_time": 2}
-        return self.call("POST", f"tasks/{task}/annotations", body | fields)
-
-    def teach(self, labels):
-        for task, label in zip(self.tasks, labels, strict=False):
-            self.submit(task, label)
-        self.backend.settle()
-        return self
-
-    def open(self, page):
-        page.goto(f"{self.origin}/projects/{self.id}/data")
-        page.get_by_role("button", name="Label All Tasks").click()
-
-    def submitted(self, page):
-        """Presses Submit, and returns what Label Studio stores."""
-        with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST") as response:
-            page.get_by_role("button", name="Submit").first.click()
-        return response.value.json()["result"]
-
-    def next_label(self):
-        [prediction] = self.call("GET", f"projects/{self.id}/next")["predictions"]
-        return prediction["result"][0]["value"]["choices"][0]
-
-    def act(self, action, **fields):
-        return self.call(
-            "POST",
-            f"dm/actions?id={action}&project={self.id}",
-            {"selectedItems": {"all": True, "excluded": []}} | fields,
-        )
-
-
-@pytest.fixture(scope="module")
-def page(require, studio):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=require("chromium", "chromium-browser", "google-chrome"))
-        page = browser.new_page(viewport={"width": 1100, "height": 360})
+def page(browser, studio):
+    with browser.new_page(viewport={"width": 1100, "height": 360}) as page:
         page.route(lambda url: not url.startswith(studio.origin) or "heidi-tips" in url, lambda route: route.abort())
         page.goto(f"{studio.origin}/user/login/")
         page.fill("#email", USER)
@@ -106,7 +24,6 @@ def page(require, studio):
             page.press("#password", "Enter")
         expect.set_options(timeout=60_000)
         yield page
-        browser.close()
 
 
 def test_the_next_suggestion_follows_a_submit_an_edit_and_a_deletion(studio, server):

@@ -217,7 +217,7 @@ def test_a_pair_is_read_whole_and_in_order(url):
 def test_a_long_text_is_judged_by_its_end_too(url):
     opening = "Dear team, I hope that this message finds you well and that you have had a good week. " * 28
     project = LabelStudio(url, config_of(choices(["K0", "K1", "K2"])))
-    project.teach((opening + f"{text} " * 10, label) for text, label in disguised(TICKETS[:12]))
+    project.teach((opening + f"{text} " * 10, label) for text, label in disguised(TICKETS))
     unseen = [(opening + f"{text} " * 10, label) for text, label in disguised(UNSEEN)]
     assert labels_for(project, unseen) == unseen
 

@@ -62,8 +62,8 @@ class Process:
 class Recommender(Process):
     """`recommender serve`, as a user runs it."""
 
-    def __init__(self, folder, *, config="", environment=None):
-        port = free_port()
+    def __init__(self, folder, *, config="", environment=None, port=None):
+        port = port or free_port()
         (folder / "recommender.toml").write_text(config)
         command = [
             sys.executable,

@@ -1,5 +1,7 @@
 """Made-up support tickets, model-labelled."""
 
+from itertools import cycle
+
 LABELS = ["Billing", "Delivery", "Account"]
 
 _TEXTS = {
@@ -47,3 +49,8 @@ MIXED = "The courier wanted a payment for my login."
 def disguised(examples):
     """The same examples under labels whose names say nothing, so that only learning can get them right."""
     return [(text, f"K{LABELS.index(label)}") for text, label in examples]
+
+
+def many(count):
+    """Distinct tickets, each a known one about some order."""
+    return [(f"Order {1000 + 7 * n}: {text}", label) for n, (text, label) in zip(range(count), cycle(TICKETS))]

@@ -1,0 +1,70 @@
+"""Kills replicas under load, or holds many projects under the cap on memory while it times health and webhooks."""
+
+import argparse
+import json
+import random
+import socket
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import psutil
+import requests
+
+from benchmarks.harness import fresh_server, peak_megabytes, print_row, timed
+from tests.support.cluster import CONFIG, survive
+from tests.support.label_studio import LabelStudio
+from tests.support.postgres import Postgres
+from tests.support.tickets import many
+
+
+def kill():
+    with tempfile.TemporaryDirectory() as folder, Postgres() as postgres:
+        count = survive(Path(folder), postgres, workspaces=5, annotators=20, labels=5000, kills=4)
+    print(f"{count:,} labels are there exactly once, and the replicas agree.")
+
+
+def load():
+    items, draw = many(400), random.Random(0)
+    with fresh_server() as server:
+        projects = [LabelStudio(server.url, CONFIG) for _ in range(200)]
+        for project in projects:
+            tasks = [(project.task(text), label) for text, label in draw.sample(items, 250)]
+            annotated = [task | {"annotations": [project.annotation(task, label)]} for task, label in tasks]
+            project.post("train", {"project": project.key, "label_config": CONFIG, "annotations": annotated})
+        projects[0].settle()
+        [worker] = psutil.Process(server.child.pid).children()
+
+        def cycle(project):
+            text, label = draw.choice(items)
+            times = timed(project.submit, text, label)[1], timed(project.is_learning)[1]
+            project.setup()
+            project.predict(text + "?")
+            return times
+
+        print_row("Requests", "Resident MB")
+        times = []
+        for fifth in range(1, 6):
+            with ThreadPoolExecutor(4) as pool:
+                times += pool.map(cycle, draw.choices(projects, k=500))
+            print_row(2000 * fifth, worker.memory_info().rss / 1e6)
+        print_row("99.9th percentile ms of webhooks and of health", *map(float, np.percentile(times, 99.9, axis=0)))
+        for what, body in {
+            "Deep JSON": "[" * 10**7,
+            "Deep XML": json.dumps({"project": "1.1", "schema": "<a>" * 10**6}),
+        }.items():
+            reply, duration = timed(requests.post, f"{projects[0].url}/setup", body)
+            print_row(what, reply.status_code, duration)
+        with socket.create_connection(("127.0.0.1", int(server.origin.rpartition(":")[2]))) as raw:
+            path = projects[0].url.removeprefix(server.origin)
+            raw.sendall(f"POST {path}/webhook HTTP/1.1\r\nHost: x\r\nContent-Length: {2 * 1024**3}\r\n\r\n".encode())
+            reply, duration = timed(raw.recv, 12)
+            print_row("2 GB", reply.split()[1].decode(), duration)
+        print(f"Peak memory: {peak_megabytes(server):,.0f} MB")
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=["kill", "load"])
+    {"kill": kill, "load": load}[parser.parse_args().part]()

@@ -1,0 +1,58 @@
+import json
+
+import pytest
+
+from recommender.errors import BadInputError
+from tests.support.inception import Inception
+from tests.support.label_studio import LabelStudio, choices, config_of, span_labels
+from tests.support.marked import ENTITIES, sentence, sentences
+from tests.support.tickets import TICKETS, UNSEEN, disguised
+
+CSV = "text;label\n" + "".join(f"{text};{label.lower()}\n" for text, label in disguised(TICKETS))
+
+
+def test_simulate_runs_on_the_sample_and_writes_a_page(command, tmp_path):
+    facts = json.loads(command("simulate", "--json", "--budget", "50%", "--report", "out.html"))
+    assert facts["machine_score"] > 90
+    assert all(70 < facts[key] <= 100 for key in ("score", "memory_score", "base_score"))
+    page = (tmp_path / "out.html").read_text()
+    assert (page.count("<svg"), "http" in page) == (3, False)
+
+
+def test_simulate_scores_an_item_before_learning_it(command, tmp_path):
+    (tmp_path / "a.csv").write_text(CSV)
+    runs = [["--round", 24], ["--round", 3], ["--round", 3, "--noise", 0.7], ["--round", 3, "--order", "active"]]
+    blind, learnt, noisy, active = (json.loads(command("simulate", "a.csv", "--json", *options)) for options in runs)
+    assert max(blind["score"], noisy["score"]) < 55 < learnt["score"]
+    assert active["items"] == 24
+
+
+def test_an_import_seeds_every_annotator_and_is_whole_or_not_at_all(install, command, tmp_path):
+    client = Inception(install().url, ["K0", "K1", "K2"])
+    client.predict(["Hello"])
+    (tmp_path / "a.csv").write_text(CSV + "Win a prize;spam\n")
+    with pytest.raises(BadInputError, match="no label 'spam'"):
+        command("import", "a.csv")
+    assert " 0 labels" in command("status")
+    (tmp_path / "a.csv").write_text(CSV)
+    assert (
+        command("import", "a.csv")
+        == command("import", "a.csv")
+        == "Read 24 items. The project now holds 24 from files.\n"
+    )
+    client.train([("Goodbye", "K0")])
+    assert list(client.labels(*dict(UNSEEN)).items()) == disguised(UNSEEN)
+
+
+def test_spans_are_imported_and_exported_with_their_provenance(install, command, tmp_path):
+    url = install(recommenders={"default": {}}).url
+    project = LabelStudio(url, config_of(choices(["a", "b"]), span_labels(ENTITIES)))
+    project.submit("Fine", "a", completed_by=9)
+    (tmp_path / "a.jsonl").write_text("".join(json.dumps({"text": t, "spans": t.spans}) + "\n" for t in sentences()))
+    command("import", "a.jsonl")
+    assert project.predict(sentence(0).plain).spans == sentence(0).labels
+    command("plan", "--expert", 9)
+    command("export", "b.jsonl", "--control", "entity")
+    rows = [json.loads(line) for line in (tmp_path / "b.jsonl").read_text().splitlines()]
+    assert [row["provenance"] for row in rows] == ["expert"] + ["human"] * 31
+    assert [tuple(span.values()) for span in rows[1]["spans"]] == sentences()[0].spans

@@ -1,0 +1,62 @@
+"""A project in real Label Studio."""
+
+import requests
+
+from recommender.manifest import shipped
+from tests.support.client import Client
+
+USER, PASSWORD, API_TOKEN = "admin@example.com", "only-for-tests-1", "test-api-token"
+CONFIGS = {path.stem: path.read_text(encoding="utf-8") for path in (shipped() / "label-studio").glob("*.xml")}
+
+
+class Project:
+    """A new project with our server as its backend, if one is given."""
+
+    def __init__(self, studio, server, texts, config=CONFIGS["classification"], *, interactive=False):
+        self.origin = studio.origin
+        self.id = self.call("POST", "projects", {"title": "Support tickets", "label_config": config})["id"]
+        if server:
+            self.backend = Client(f"{server.url}/label-studio")
+            backend = {"project": self.id, "url": self.backend.url, "title": "Araida", "is_interactive": interactive}
+            self.connection = self.call("POST", "ml", backend)
+        data = [text if isinstance(text, dict) else {"text": text} for text in texts]
+        self.tasks = self.call("POST", f"projects/{self.id}/import?return_task_ids=true", data)["task_ids"]
+
+    def call(self, method, path, body=None):
+        response = requests.request(
+            method, f"{self.origin}/api/{path}", json=body, headers={"Authorization": f"Token {API_TOKEN}"}
+        )
+        assert response.ok, response.text
+        return response.json() if response.content else None
+
+    def submit(self, task, label, **fields):
+        result = [{"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": [label]}}]
+        body = {"result": label if isinstance(label, list) else result, "lead_time": 2}
+        return self.call("POST", f"tasks/{task}/annotations", body | fields)
+
+    def teach(self, labels):
+        for task, label in zip(self.tasks, labels, strict=False):
+            self.submit(task, label)
+        self.backend.settle()
+        return self
+
+    def open(self, page):
+        page.goto(f"{self.origin}/projects/{self.id}/data")
+        page.get_by_role("button", name="Label All Tasks").click()
+
+    def submitted(self, page):
+        """Presses Submit, and returns what Label Studio stores."""
+        with page.expect_response(lambda r: "/annotations" in r.url and r.request.method == "POST") as response:
+            page.get_by_role("button", name="Submit").first.click()
+        return response.value.json()["result"]
+
+    def next_label(self):
+        [prediction] = self.call("GET", f"projects/{self.id}/next")["predictions"]
+        return prediction["result"][0]["value"]["choices"][0]
+
+    def act(self, action, **fields):
+        return self.call(
+            "POST",
+            f"dm/actions?id={action}&project={self.id}",
+            {"selectedItems": {"all": True, "excluded": []}} | fields,
+        )
