@@ -134,8 +134,11 @@ def _sheets(path: Path) -> list[Grid]:
         return str(int(cell) if isinstance(cell, float) and cell.is_integer() else cell)
 
     try:
-        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)), load_merged_cells=False)
-        sheets = [book.get_sheet_by_name(name).to_python(skip_empty_area=False) for name in book.sheet_names]
+        book = CalamineWorkbook.from_filelike(io.BytesIO(read_bytes(path)))
+        sheets = [
+            book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
+            for name in book.sheet_names
+        ]
     except CalamineError as error:
         raise BadInputError(f"{path.name} is no workbook that can be read: {shorten(str(error))}") from error
     return [[(number, [*map(text, row)]) for number, row in enumerate(sheet, 1)] for sheet in sheets]
