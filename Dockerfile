@@ -12,6 +12,7 @@ RUN pip install --no-deps .
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/recommender /opt/recommender
+RUN apt-get update && apt-get install -y --no-install-recommends wordnet-base && rm -rf /var/lib/apt/lists/*
 RUN useradd --create-home --uid 10001 recommender && install -d -o recommender -m 700 /data
 ENV PATH=/opt/recommender/bin:$PATH RECOMMENDER_DATA_DIR=/data RECOMMENDER_CACHE_DIR=/data/models
 USER 10001

@@ -24,7 +24,7 @@ def remainder(dataset, options, seed):
     """The risks and true errors of what is left after the experts."""
     entries, target = random.Random(seed).sample(dataset.entries[:5000], 4000), dataset.target
     with Offline(Settings(), target, encoders=cached_encoders(options)) as project:
-        spend(project, entries, [options.budget])
+        spend(project, entries, [options.budget], scored=False)
         taken = {change.key for change in project.log.changes()}
         left = [entry for entry in entries if entry.key not in taken]
         questions = [question_of(entry, target) for entry in left]

@@ -53,7 +53,11 @@ def wrap(
         raise ConfigError(describe(error, values=True)) from error
     described = labels if isinstance(labels, Mapping) else dict.fromkeys(labels or (), "")
     listed = tuple(Label(str(name), str(name), text) for name, text in described.items()) or None
-    target = target_of(job, listed, texts=texts, several=several)
+    target = target_of(
+        "text" if job == "writing" else job, listed, texts=texts, several=several, writing=job == "writing"
+    )
+    if checked.writing == "paraphrase":
+        target = target_of("region", writing=True)
     return Recommender(Offline(checked, target, folder=None if folder is None else Path(folder)))
 
 

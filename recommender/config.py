@@ -10,10 +10,12 @@ from recommender.bases.settings import BaseSettings, read_base
 from recommender.errors import BadInputError, ConfigError, describe
 from recommender.files.text import read_text
 from recommender.remote import Url
-from recommender.tables import ModelName, Table
+from recommender.tables import File, ModelName, Table
 
 Eviction = Literal["class-aware", "class-fifo", "fifo", "noisy"]
-Sampling = Literal["error", "entropy", "calibrated-entropy", "ent-gn", "exp-gn", "random"]
+Sampling = Literal["error", "entropy", "calibrated-entropy", "ent-gn", "exp-gn", "random", "dart"]
+Writing = Literal["auto", "description", "segmentation", "paraphrase", "none"]
+Tokens = Literal["word", "character", "bpe"]
 
 # Araida, section 4.1 and appendix A.1.
 _PAPER_CONSTANTS = {"neighbours": 20, "memory_size": 1000}
@@ -45,6 +47,12 @@ class Settings(Plan):
     eviction: Eviction = "class-aware"
     sampling: Sampling = "exp-gn"
     bi_weighting: bool = True
+    writing: Writing = "auto"
+    delimiters: list[Annotated[str, Field(min_length=1)]] = Field(default=[",;\n|", ":="], min_length=2, max_length=2)
+    tokens: Tokens = "word"
+    wordnet: ModelName = "/usr/share/wordnet"
+    language_model: ModelName = "distilbert/distilbert-base-uncased"
+    paraphrase_tables: list[File] = []  # noqa: RUF012
 
     @model_validator(mode="before")
     @classmethod

@@ -42,7 +42,8 @@ class Target:
 
     `several` allows more than one label in one place, and `crossing` lets a span or relation cross sentences. With
     `by_character`, spans ignore the platform's tokens. `hosts` names the targets whose spans a region's label sits on
-    or a relation starts from, and `partners` those that a relation may lead to.
+    or a relation starts from, and `partners` those that a relation may lead to. `free_text` tells whether people type
+    their answers; a feature without a tagset may hold either texts or labels.
     """
 
     name: str
@@ -55,6 +56,7 @@ class Target:
     by_character: bool = False
     hosts: tuple[str, ...] = ()
     partners: tuple[str, ...] = ()
+    free_text: Literal["", "maybe", "always"] = ""
 
     def __post_init__(self) -> None:
         if self.labels and len(self.labels) > limits.LABELS:

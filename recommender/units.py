@@ -170,7 +170,7 @@ class Suggestion:
     `ranked` holds the likeliest labels with their probabilities, best first, and the first `chosen` of them are the
     answer. `neighbours` holds the unit key and labels of the decisions to cite, nearest first. `base_weight` is the
     gate's λ. `familiar` tells whether a near decision is on a unit of the same form, and `unanswered` whether a wrapped
-    base failed to give its opinion.
+    base failed to give its opinion. `fault` says what a suggested text is known to get wrong.
     """
 
     ranked: tuple[tuple[str, float], ...]
@@ -181,6 +181,7 @@ class Suggestion:
     base_weight: float
     familiar: bool = False
     unanswered: bool = False
+    fault: str = ""
 
     @property
     def is_grounded(self) -> bool:

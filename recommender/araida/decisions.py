@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import pairwise
 
+from recommender.documents import Span
 from recommender.units import Example, Unit
 
 # Until a project shows otherwise, people are taken to label a repeated text the same way 97 times in 100.
@@ -42,13 +43,20 @@ class Decisions:
         for key in {example.unit.key for example in added}:
             self._by_unit[key].sort(key=lambda example: (example.by_expert, age(example)))
         self.label_counts.update(label for example in added for label in example.labels)
-        self.label_counts -= Counter(label for example in removed for label in example.labels)
+        for label in (label for example in removed for label in example.labels):
+            self.label_counts[label] -= 1
+            if not self.label_counts[label]:
+                del self.label_counts[label]
         self._sets += sum(len(e.labels) > 1 for e in added) - sum(len(e.labels) > 1 for e in removed)
         return added, removed
 
     def on(self, key: str) -> Sequence[Example]:
         """The decisions on a unit, oldest first and then those of experts. The last is in force."""
         return self._by_unit.get(key, ())
+
+    def apart_from(self, key: str, document: str | None, span: Span | None) -> list[Example]:
+        """The decisions on a unit, other than at one place in one document."""
+        return [one for one in self.on(key) if (one.document, one.unit.span) != (document, span)]
 
     def in_force(self) -> Iterator[Example]:
         return (examples[-1] for examples in self._by_unit.values())

@@ -214,18 +214,20 @@ class Learner:
         parts = list(self._predict(units, None, False, suggest))
         return [[one for part in parts for one in part[number]] for number in range(len(weights))]
 
-    def assess(self, units: Sequence[Unit], use: Callable[[Prediction], T], *, among: int) -> list[T]:
-        """What `use` makes of the predictions, a portion at a time. `among` is how many units are assessed in all.
+    def weigh(self, units: Sequence[Unit], use: Callable[[Floats, Floats], T], *, among: int) -> list[T]:
+        """What `use` makes of the probabilities and the errors, a portion at a time.
+
+        `among` is how many units are weighed in all.
 
         It is much quicker than suggesting. A decided unit has the error of a repeat.
         """
 
-        def assess(model: Model, batch: Batch, prediction: Prediction, repeats: Repeats) -> T:
+        def weigh(model: Model, batch: Batch, prediction: Prediction, repeats: Repeats) -> T:
             model.expect(among)
             prediction.errors[[bool(some) for some in repeats]] = 1 - model.agreement
-            return use(prediction)
+            return use(prediction.probabilities, prediction.errors)
 
-        return list(self._predict(units, None, False, assess))
+        return list(self._predict(units, None, False, weigh))
 
     def points(self, units: Sequence[Unit]) -> list[Floats]:
         """Where units lie under the learnt metric, a portion at a time. Empty if nothing is known."""
@@ -234,7 +236,7 @@ class Learner:
         return [model.project(model.space.vectors(some)) for some in portions(units, most=512)] if model else []
 
     def rest(self) -> None:
-        """Free what a run of `assess` has prepared."""
+        """Free what a run of `weigh` has prepared."""
         with self._lock:
             if self._model:
                 self._model.expect(0)
@@ -250,7 +252,7 @@ class Learner:
         """The decisions that a suggestion cites, less those withdrawn since and those on its own place."""
         with self._lock:
             found = (
-                [example for example in self._decided(key, document, span) if example.labels == labels]
+                [example for example in self._decisions.apart_from(key, document, span) if example.labels == labels]
                 for key, labels in suggestion.neighbours
             )
             return [examples[-1] for examples in found if examples]
@@ -305,16 +307,16 @@ class Learner:
                     return
                 offered = set(model.labels.values)
                 repeats = [
-                    [e for e in self._decided(unit.key, next(hidden), unit.span) if offered.issuperset(e.labels)]
+                    [
+                        e
+                        for e in self._decisions.apart_from(unit.key, next(hidden), unit.span)
+                        if offered.issuperset(e.labels)
+                    ]
                     for unit in some
                 ]
                 batch = Batch(some, vectors if model.space.name == space.name else model.space.vectors(some))
                 result = use(model, batch, model.predict(batch, impartial=impartial), repeats)
             yield result
-
-    def _decided(self, key: str, document: str | None, span: Span | None) -> list[Example]:
-        """The decisions on a unit, other than at one place in one document."""
-        return [e for e in self._decisions.on(key) if (e.document, e.unit.span) != (document, span)]
 
     def _labels(self) -> Sequence[Label]:
         used = {value for value, _ in self._decisions.label_counts.most_common(limits.LABELS)}

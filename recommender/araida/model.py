@@ -181,7 +181,7 @@ class Model:
     def _ask_head(self, batch: Batch, *, held_out: bool) -> Floats:
         if not (state := self.snapshot.parts.get("head")):
             return np.full((len(batch), len(self.labels)), 1 / len(self.labels), np.float32)
-        probabilities = self._for_todays_labels(self._head.scores(state, batch.vectors, self.space.layout))
+        probabilities = self._for_todays_labels(self._head.scores(state, batch, self.space.layout))
         return self._hold_out("head", batch, probabilities) if held_out else probabilities
 
     def _hold_out(self, part: str, batch: Batch, probabilities: Floats) -> Floats:

@@ -10,7 +10,7 @@ from typing import Literal, Protocol, runtime_checkable
 from recommender.documents import Label, Span
 from recommender.errors import BaseError, UnsupportedError, shorten
 
-Job = Literal["text", "span", "token", "region", "relation"]
+Job = Literal["text", "span", "token", "region", "relation", "writing"]
 
 # Starts a label to say that a relation leads from the second span to the first.
 REVERSED = "←"
@@ -26,6 +26,7 @@ class Brief:
     | `span`, `token` | A sentence or so, with its tokens | A label and a span |
     | `region` | The same, with one of `spans` | A label |
     | `relation` | The same, with two of `spans` | A label, and as its span the end that it leads from |
+    | `writing` | Data to describe, or a text with the word to replace in `spans` | The text, as its label |
 
     `labels` are the project's, as far as they are known, and `several` allows more than one in one place. `key` tells
     apart the learners that share a base. `platform`, `project` and `annotator` say where the request came from.

@@ -42,6 +42,8 @@ def resolve(reference: Any) -> Any:
 class PythonSettings(BaseSettings):
     object: Reference
 
+    writes = True
+
     def load(self) -> Base:
         found = resolve(self.object)
         found = found() if isinstance(found, type) else found

@@ -33,6 +33,8 @@ class BaseSettings(Table):
     concurrency: ClassVar[int] = 1
     # For how many seconds an answer on an undecided item is used again.
     lifetime: ClassVar[float] = 3600
+    # Whether it may be asked for texts in place of labels.
+    writes: ClassVar[bool] = False
     # A package that the kind needs, and that the extra of the same name installs.
     extra: ClassVar[str | None] = None
 

@@ -67,6 +67,7 @@ def _lines(one: "Status", reviews: list["Review"], in_full: bool) -> Iterator[st
             f"  Gold standard: {score:.1f}% {review.measure} after {count:,.0f} labels"
             for count, score in review.gold[-1:]
         )
+        yield from (f"  {name}: {value:,.4g}" for name, value in review.corpus.items())
         if in_full:
             yield from (f"  {shorten(label)}: F1 {tally.score:.0f}" for label, tally in review.history.labels.items())
             yield from (f"  {shorten(a)} corrected to {shorten(b)}: {n:,}" for a, b, n in review.history.confusions)

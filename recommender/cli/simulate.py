@@ -69,13 +69,22 @@ def simulate(
             replayed = replay(
                 project, entries, size=size, active=order == Order.active, annotate=annotate, advance=advance
             )
+            writing = project.follower.writing
         spent = {}
         if spend_on:
             with Offline(settings, dataset.target) as project, progress("Spending the budget", spend_on) as advance:
                 budgets = sorted({max(spend_on * fifth // 5, 1) for fifth in range(1, 6)})
                 spent = spend(project, entries, budgets, annotate=annotate, advance=advance)
     result = Report(
-        replayed, {"measure": measure_of(dataset.target), "round": size, "order": order.value, "noise": noise}, spent
+        replayed,
+        {
+            "measure": measure_of(dataset.target),
+            "round": size,
+            "order": order.value,
+            "noise": noise,
+            "writing": writing,
+        },
+        spent,
     )
     facts = result.facts
     if as_json:
@@ -87,6 +96,8 @@ def simulate(
         for title, score, corrections in result.rows:
             typer.echo(f"{title:24}{score:8.1f}%{corrections:12,}")
         typer.echo(f"{facts['flagged_percent']}% were flagged, and the others score {facts['unflagged_score']}%.")
+        if "gap_score" in facts:
+            typer.echo(f"{facts['gap_score']}% of the gaps between letters were right.")
         if spent:
             typer.echo(
                 f"With {spend_on:,} items going to experts, the machine's part scores {facts['machine_score']}%."

@@ -132,7 +132,9 @@ class LabelStudioProject:
                     self.api.call("DELETE", f"predictions/{old.id}/")
                 elif (old.result, old.model_version) != (wanted["result"], routes.TITLE_OF_BACKEND):
                     self.api.call(
-                        "PATCH", f"predictions/{old.id}/", wanted | {"model_version": routes.TITLE_OF_BACKEND}
+                        "PATCH",
+                        f"predictions/{old.id}/",
+                        wanted | {"model_version": routes.TITLE_OF_BACKEND, "task": int(key)},
                     )
                 else:
                     continue

@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from recommender.config import Plan
+from recommender.config import Settings
 from recommender.connect.link import usual_audit_share
 from recommender.errors import ConfigError, describe
 from recommender.service.engine import Engine
@@ -19,7 +19,7 @@ def change_plan(engine: Engine, log: Log, changes: Mapping[str, Any]) -> Log:
         engine.settings_of(log),
     )
     try:
-        Plan.model_validate(plan)
+        Settings.model_validate(plan)
     except ValidationError as error:
         raise ConfigError(describe(error, values=True)) from error
     # The bound takes every open document to have had the stated chance of being audited.

@@ -21,7 +21,9 @@ from recommender.store.log import Log
 from recommender.store.notes import Note, Noted
 from recommender.store.targets import targets_of
 from recommender.tasks.explanation import Explainer, quote
-from recommender.units import Example
+from recommender.units import Example, Unit
+from recommender.writing.descriptions import Describer
+from recommender.writing.statistics import corpus_statistics
 
 _CHECKED, _SHOWN = 3000, 15
 # A label is doubted if the model, without it, gives another this probability. Two texts are alike from this cosine.
@@ -55,6 +57,7 @@ class Review:
     conflicts: list[tuple[Labelled, Labelled]]
     gold: list[Point]
     audited: int
+    corpus: dict[str, float]
 
 
 REVIEWS = Note("report", list[Review])
@@ -69,7 +72,14 @@ def review(engine: Engine, log: Log) -> None:
             history = history_of(log, target, by_annotator=bool(log.feature) and not settings.share_memory)
             follower = engine.learners.get(log, target)
             reviews.append(
-                Review(target.name, measure_of(target), history, *_doubts(follower), *_gold(engine, log, target))
+                Review(
+                    target.name,
+                    measure_of(target),
+                    history,
+                    *_doubts(follower),
+                    *_gold(engine, log, target),
+                    _corpus(engine, follower),
+                )
             )
         REVIEWS.save(log, reviews, position)
         if log.is_linked and settings.audit_share:
@@ -101,7 +111,8 @@ class Reviews:
 
 def _doubts(follower: Follower) -> tuple[list[tuple[Labelled, str, float]], list[tuple[Labelled, Labelled]]]:
     learner, explainer = follower.learner, Explainer(follower.task)
-    examples = learner.in_force()[-_CHECKED:]
+    # Many texts are right, so another one shows no mistake.
+    examples = [] if follower.writing in ("description", "paraphrase") else learner.in_force()[-_CHECKED:]
     suggestions = learner.suggest([one.unit for one in examples], [one.document for one in examples])
 
     def shown(example: Example) -> Labelled:
@@ -123,6 +134,15 @@ def _doubts(follower: Follower) -> tuple[list[tuple[Labelled, str, float]], list
         alike = sorted(zip((points[::2] * points[1::2]).sum(1), pairs.values(), strict=True), key=lambda one: -one[0])
     conflicts = [(shown(first), shown(second)) for cosine, (first, second) in alike[:_SHOWN] if cosine >= _ALIKE]
     return sorted(mistakes, key=lambda one: -one[2])[:_SHOWN], conflicts
+
+
+def _corpus(engine: Engine, follower: Follower) -> dict[str, float]:
+    if follower.writing != "description":
+        return {}
+    examples, pool, describer = follower.learner.in_force(), engine.pool_of(follower.log), Describer(follower.settings)
+    others = (Unit("", tuple(one.document.texts.values())) for one in pool.entries([*pool.standings()]))
+    types = ([frozenset(describer.pairs(unit)) for unit in units] for units in ((one.unit for one in examples), others))
+    return corpus_statistics([one.labels[0] for one in examples], *types)
 
 
 def _gold(engine: Engine, log: Log, target: Target) -> tuple[list[Point], int]:

@@ -43,6 +43,8 @@ def history_of(log: Log, target: Target, *, by_annotator: bool) -> History:
         suggested = comparable(set(scores), true, target, finished=finished)
         ours.append(Tally.of(suggested, true, target))
         base.append(Tally.of(comparable(set(served.by_base), true, target, finished=finished), true, target))
+        if target.free_text == "always":
+            continue
         for column, answers in enumerate((suggested & true, suggested, true)):
             for *_, label in answers:
                 counts[label][column] += 1

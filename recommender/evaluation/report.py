@@ -50,6 +50,8 @@ class Report:
             "unflagged_score": round(unflagged.score, 1),
             "by_budget": [{"budget_percent": round(x, 1), "machine_score": round(y, 1)} for x, y in self._by_budget()],
         }
+        if self.how.get("writing") == "segmentation":
+            facts["gap_score"] = round(100 * total(replay.combined).gaps_right / max(total(replay.combined).gaps, 1), 1)
         if self.spent:
             facts |= {"budget": max(self.spent), "machine_score": round(self.spent[max(self.spent)].score, 1)}
         return facts

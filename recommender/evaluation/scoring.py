@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from difflib import SequenceMatcher
 
-from recommender.documents import Answer, Mark, Target
+from recommender.documents import Answer, Mark, Span, Target
+from recommender.gaps import marks_in
 
 
 @dataclass(frozen=True, slots=True)
@@ -15,9 +17,13 @@ class Tally:
     suggested: int = 0
     true: int = 0
     corrections: int = 0
+    gaps: int = 0
+    gaps_right: int = 0
 
     @classmethod
     def of(cls, suggested: set[Answer], true: set[Answer], target: Target) -> "Tally":
+        if target.free_text == "always":
+            return total(_written(place, suggested, true) for place in {answer[:2] for answer in true})
         wrong = suggested ^ true
         corrections = len(wrong) if target.several else len({(span, to) for span, to, _ in wrong})
         # Where every item has one label, no suggestion counts as a wrong one, which makes the score an accuracy.
@@ -33,12 +39,28 @@ class Tally:
         return 200 * self.right / max(self.suggested + self.true, 1)
 
 
+def _written(place: tuple[Span | None, Span | None], suggested: set[Answer], true: set[Answer]) -> Tally:
+    """Counts words, against whichever true text is closest. For single words, the score is therefore an accuracy."""
+    text, tallies = next((label for *at, label in suggested if tuple(at) == place), ""), []
+    for truth in (label for *at, label in true if tuple(at) == place):
+        ours, theirs, word = text.split() or [""], truth.split(), "".join(filter(str.isalnum, truth))
+        kept = sum(block.size for block in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks())
+        marks = marks_in(truth, word) if len(theirs) == 1 else None
+        gaps = (
+            [a == b for a, b in zip(marks, marks_in(text, word) or [""] * len(marks), strict=True)][1:-1]
+            if marks
+            else []
+        )
+        tallies.append(Tally(1, kept, len(ours), len(theirs), max(len(ours), len(theirs)) - kept, len(gaps), sum(gaps)))
+    return min(tallies, key=lambda one: one.corrections)
+
+
 def is_single(target: Target) -> bool:
     return target.kind in ("text", "sentence") and not target.several
 
 
 def measure_of(target: Target) -> str:
-    return "accuracy" if is_single(target) else "F1"
+    return "word F1" if target.free_text == "always" else "accuracy" if is_single(target) else "F1"
 
 
 def answers_of_marks(marks: Iterable[Mark], target: Target) -> set[Answer]:
@@ -58,5 +80,7 @@ def comparable(suggested: set[Answer], true: set[Answer], target: Target, *, fin
 
 
 def total(tallies: Iterable[Tally]) -> Tally:
-    columns = zip(*((t.items, t.right, t.suggested, t.true, t.corrections) for t in tallies), strict=True)
+    columns = zip(
+        *((t.items, t.right, t.suggested, t.true, t.corrections, t.gaps, t.gaps_right) for t in tallies), strict=True
+    )
     return Tally(*map(sum, columns))

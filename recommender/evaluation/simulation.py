@@ -85,6 +85,7 @@ def spend(
     entries: Sequence[Entry],
     budgets: Sequence[int],
     *,
+    scored: bool = True,
     annotate: Callable[[Entry], Entry] = lambda entry: entry,
     advance: Callable[[int], object] = lambda count: None,
 ) -> dict[int, Tally]:
@@ -96,6 +97,8 @@ def spend(
             project.record([*map(annotate, some)])
             project.settle()
             advance(len(some))
+        if not scored:
+            continue
         outcomes = find(project.engine, project.follower, [question_of(entry, target) for entry in left], math.inf)
         pairs = zip(outcomes, left, strict=True)
         results[budget] = total(
@@ -130,7 +133,7 @@ def _next_in_queue(project: Offline, left: Sequence[Entry], count: int, size: in
 @contextmanager
 def encoding_ahead(project: Offline, entries: Sequence[Entry]) -> Iterator[None]:
     """Fills the cache of vectors on other cores while this one fits."""
-    follower, is_wanted = project.follower, True
+    follower, is_wanted = project.follower, not project.target.free_text
 
     def encode() -> None:
         questions = (question_of(entry, project.target) for entry in entries)

@@ -29,6 +29,8 @@ class Dataset:
 
     def with_labels(self) -> "Dataset":
         """Lists the labels that occur. Those that differ only in letter case become the commonest spelling."""
+        if self.target.free_text:
+            return self
         counts = Counter(label for one in self.entries for mark in self.own(one) for label in mark.labels)
         usual = {label.casefold(): label for label, _ in reversed(counts.most_common())}
 
@@ -46,10 +48,21 @@ class Dataset:
         return (mark for mark in entry.marks if mark.target == self.target.name)
 
 
-def target_of(kind: Kind, labels: tuple[Label, ...] | None = None, *, texts: int = 1, several: bool = False) -> Target:
+def target_of(
+    kind: Kind, labels: tuple[Label, ...] | None = None, *, texts: int = 1, several: bool = False, writing: bool = False
+) -> Target:
     fields = ("text", *(f"text{number}" for number in range(2, texts + 1)))
     hosts = (HOST,) if kind in ("region", "relation") else ()
-    return Target(ANSWER, kind, fields, labels, several=several, hosts=hosts, partners=hosts * (kind == "relation"))
+    return Target(
+        ANSWER,
+        kind,
+        fields,
+        labels,
+        several=several,
+        hosts=hosts,
+        partners=hosts * (kind == "relation"),
+        free_text="always" if writing else "",
+    )
 
 
 def document_of(key: str, text: Any, target: Target, tokens: Iterable[Any] = ()) -> Document:
@@ -71,7 +84,7 @@ def marks_of(decision: Any, document: Document, target: Target) -> list[Mark]:
     """A complete decision: a label, labels, spans as (start, end, label), or relations as (span, span, label)."""
     parts = [decision] if isinstance(decision, str) or not isinstance(decision, Iterable) else list(decision)
     if target.kind == "text":
-        if len(parts) != 1 and not target.several:
+        if len(parts) != 1 and not (target.several or target.free_text):
             raise BadInputError(f"{shorten(repr(decision))} is not one label")
         return [Mark(target.name, tuple(map(label_of, parts)))]
     marks = [Mark(target.name, ())]
@@ -81,7 +94,8 @@ def marks_of(decision: Any, document: Document, target: Target) -> list[Mark]:
                 ends = host_marks([first, second], document)
                 marks += [*ends, Mark(target.name, (label_of(label),), ends[0].span, ends[1].span)]
             case (start, end, label):
-                marks.append(Mark(target.name, (label_of(label),), _span((start, end), document)))
+                labels = label if isinstance(label, list) and target.free_text else [label]
+                marks.append(Mark(target.name, tuple(map(label_of, labels)), _span((start, end), document)))
                 marks += host_marks([(start, end)], document) * (target.kind == "region")
             case _:
                 raise BadInputError(f"{shorten(repr(part))} does not give a place and a label")

@@ -28,6 +28,9 @@ _LABEL = Column(
 )
 _LABELS = Column("labels", ("labels", "tags", "categories", "classes", "topics"))
 _SPANS = Column("spans", ("spans", "entities"))
+_INPUT = Column("text", ("input", "word", "data", "mr", "source", "text"))
+_OUTPUT = Column("output", ("output", "outputs", "segmented", "description", "ref", "reference", "lemma"))
+_TARGET, _SUBSTITUTES = (Column(name, (name,)) for name in ("target", "substitutes"))
 _RELATIONS, _HEAD, _TAIL = (Column(name, (name,)) for name in ("relations", "head", "tail"))
 _TOKENS, _PROVENANCE = (Column(name, (name,), is_optional=True) for name in ("tokens", "provenance"))
 
@@ -36,9 +39,9 @@ def read_rows(path: Path, options: Options) -> Dataset:
     records = []
     for row in read_sheet(path, _shapes(options), encoding=options.encoding):
         values: dict[str, Any] = dict(row.cells)
-        for key in values.keys() & {"text", "label"}:
+        for key in values.keys() & {"text", "label", "output"}:
             row.require(key)
-        for key in values.keys() & {"spans", "relations", "tokens", "head", "tail"}:
+        for key in values.keys() & {"spans", "relations", "tokens", "head", "tail", "target", "substitutes"}:
             values[key] = _parse(values[key] or "[]", row.place)
         if (labels := values.get("labels", "").strip()).startswith('["'):
             values["labels"] = _parse(labels, row.place)
@@ -71,11 +74,13 @@ def read_objects(objects: Sequence[tuple[str, Any]], name: str, options: Options
 def _shapes(options: Options) -> list[list[Column]]:
     named = [Column(f"text{n}" if n > 1 else "text", (name,), "--text") for n, name in enumerate(options.texts, 1)]
     text, label = named or [_TEXT], _LABEL.called(options.label)
-    shapes = [[*text, _HEAD, _TAIL, label]]
+    shapes = [[*text, _HEAD, _TAIL, label], [*text, _TARGET, _SUBSTITUTES]]
     if not options.label:
         shapes += [[*text, _RELATIONS, _SPANS, _TOKENS], [*text, _SPANS, _TOKENS]]
     for texts in [text] if named else [[_FIRST, _SECOND], text]:
         shapes += [*[[*texts, _LABELS]] * (not options.label), [*texts, label]]
+    # A column such as "description" is the answer only where none holds labels.
+    shapes += [[*(named or [_INPUT]), _OUTPUT], shapes[-1]] * (not options.label)
     return [[*shape, _PROVENANCE] for shape in shapes]
 
 
@@ -84,12 +89,16 @@ def _dataset(records: Sequence[Record], name: str) -> Dataset:
     if not (records := [one for one in records if one[1].get("provenance") != MACHINE]):
         raise BadInputError(f"{name} holds no labelled item.")
     first, entries = records[0][1], []
-    target = target_of(_kind(first), texts=sum(key.startswith("text") for key in first))
+    target = target_of(
+        _kind(first),
+        texts=sum(key.startswith("text") for key in first),
+        writing=bool(first.keys() & {"output", "substitutes"}),
+    )
     # A column of sets is cut at semicolons or bars, and at commas only if it has neither.
     sets = [values["labels"] for _, values in records if isinstance(values.get("labels"), str)]
     cut = re.compile("[;|]" if any(";" in one or "|" in one for one in sets) else ",")
     decisions = [_decision(values, cut) for _, values in records]
-    if target.kind == "text":
+    if target.kind == "text" and not target.free_text:
         target = replace(target, several=any(isinstance(one, list) and len(one) != 1 for one in decisions))
     for number, ((place, values), decision) in enumerate(zip(records, decisions, strict=True), 1):
         try:
@@ -100,6 +109,8 @@ def _dataset(records: Sequence[Record], name: str) -> Dataset:
 
 
 def _kind(values: dict[str, Any]) -> Kind:
+    if "substitutes" in values:
+        return "region"
     if values.keys() & {"head", "relations"}:
         return "relation"
     return (
@@ -110,11 +121,13 @@ def _kind(values: dict[str, Any]) -> Kind:
 
 
 def _decision(values: dict[str, Any], cut: re.Pattern[str]) -> Any:
+    if "substitutes" in values:
+        return [(*_listed(values["target"]), values["substitutes"])]
     if "head" in values:
         return [(values["head"], values["tail"], values["label"])]
     if isinstance(labels := values.get("labels"), str):
         return [label for label in cut.split(labels) if label.strip()]
-    return next(values[key] for key in ("relations", "spans", "labels", "label") if key in values)
+    return next(values[key] for key in ("relations", "spans", "labels", "label", "output") if key in values)
 
 
 def _entry(key: str, values: dict[str, Any], decision: Any, target: Target) -> Entry:

@@ -14,14 +14,17 @@ from recommender.files.dataset import Dataset
 from recommender.files.sheets import as_text
 from recommender.units import digest
 
-_FAMILIES = {"sentence": "text", "token": "span"}
+_FAMILIES = {"sentence": "text", "token": "span", "region": "span"}
 _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 
 
 def entries_for(dataset: Dataset, target: Target, author: str) -> list[Entry]:
     """The same item always gets the same key, so a second import replaces the first."""
     source = dataset.target
-    if (family(source), len(source.fields)) != (family(target), len(target.fields)):
+    if bool(source.free_text) > bool(target.free_text) or (family(source), len(source.fields)) != (
+        family(target),
+        len(target.fields),
+    ):
         raise BadInputError(f"The file holds {_described(source)}, and the project wants {_described(target)}.")
     if source.several and not target.several and family(target) == "text":
         raise BadInputError("The file gives some items several labels or none, and the project takes one.")
@@ -44,6 +47,8 @@ def entries_for(dataset: Dataset, target: Target, author: str) -> list[Entry]:
             if m.span and m.target in source.hosts
             for n in {*target.hosts[:1], *target.partners[:1]}
         )
+        if target.kind == "region" and not source.hosts:
+            hosts = (Mark(target.hosts[0], (), mark.span) for mark in dataset.own(entry) if mark.span)
         marks = [*(replace(mark, span=whole) if whole else mark for mark in own), *hosts]
         document = Document(
             key, dict(zip(target.fields, texts, strict=True)), (whole,) if whole else (), entry.document.tokens
@@ -70,7 +75,8 @@ def records_of(document: Document, marks: Sequence[Mark], target: Target) -> Ite
     if family(target) == "text":
         for mark in (mark for mark in own if mark.labels or target.several):
             place = {"text": texts["text"][slice(*mark.span)]} if mark.span else texts
-            yield place | ({"labels": named(mark)} if target.several else {"label": named(mark)[0]})
+            key = "output" if target.free_text == "always" else "label"
+            yield place | ({"labels": named(mark)} if target.several else {key: named(mark)[0]})
     elif own and target.kind == "relation":
         ends = [
             {"start": m.span[0], "end": m.span[1], "label": "+".join(m.labels)}

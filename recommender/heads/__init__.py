@@ -3,5 +3,6 @@
 from recommender.heads.committee import Committee
 from recommender.heads.protocol import Head
 from recommender.heads.ridge import Ridge
+from recommender.heads.sparse import Sparse
 
-__all__ = ["Committee", "Head", "Ridge"]
+__all__ = ["Committee", "Head", "Ridge", "Sparse"]

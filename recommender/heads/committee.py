@@ -50,8 +50,8 @@ class Committee:
         state = {"centre": centre, **{name: weight.numpy() for name, weight in weights.items()}}
         return Fitted(state, to_probabilities(scores.numpy(), several=labels.several))
 
-    def scores(self, state: Arrays, vectors: Floats, layout: Layout) -> Floats:
-        return _scores(tensors(state), _inputs(vectors, state["centre"], layout)).mean(0).numpy()
+    def scores(self, state: Arrays, batch: Batch, layout: Layout) -> Floats:
+        return _scores(tensors(state), _inputs(batch.vectors, state["centre"], layout)).mean(0).numpy()
 
 
 def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Tensor:

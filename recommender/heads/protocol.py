@@ -32,5 +32,5 @@ class Head(Protocol):
     def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
         """Learn from scratch. `answers` indexes `labels`. With nothing to learn, the state is empty."""
 
-    def scores(self, state: Arrays, vectors: Floats, layout: Layout) -> Floats:
+    def scores(self, state: Arrays, batch: Batch, layout: Layout) -> Floats:
         """One row per unit and one column per label of the fit, as `to_probabilities` takes them."""

@@ -44,8 +44,10 @@ class Ridge:
         state = {"centre": centre, "weights": sharpness * weights.numpy(), "level": np.array([level])}
         return Fitted(state, to_probabilities(sharpness * held_out[named:].numpy() + level, several=labels.several))
 
-    def scores(self, state: Arrays, vectors: Floats, layout: Layout) -> Floats:
-        return (_inputs(vectors, state["centre"], layout) @ tensor(state["weights"]) + tensor(state["level"])).numpy()
+    def scores(self, state: Arrays, batch: Batch, layout: Layout) -> Floats:
+        return (
+            _inputs(batch.vectors, state["centre"], layout) @ tensor(state["weights"]) + tensor(state["level"])
+        ).numpy()
 
 
 def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Tensor:

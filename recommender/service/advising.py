@@ -99,7 +99,7 @@ def _flag(
     ]
     own, usual = np.concatenate([[], *risks]), None
     # A fit knows the usual errors of its units. Where those are not what is flagged, the latest served ones stand in.
-    if follower.target.kind not in ("text", "sentence") and len(own):
+    if not follower.task.has_one_unit_per_finding and len(own):
         asked = [questions[i].document.key for i in outcomes]
         usual = own[: len(own) * (len(own) >= _FEWEST_OWN)]
         if len(usual) < _USUAL:

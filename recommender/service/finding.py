@@ -62,9 +62,10 @@ def find(engine: Engine, follower: Follower, questions: Sequence[Question], dead
             break
         taken = list(_take(jobs, len(units)))
         documents = [questions[job.question].document.key for job, _ in taken for _ in job.passage.forms]
-        if wait_for_base and (space := learner.space_for(units)):
+        if wait_for_base:
             # The base works meanwhile.
-            space.vectors(units)
+            if space := learner.space_for(units):
+                space.vectors(units)
             wait_for_base(units, deadline)
         if not (suggestions := learner.suggest(units, documents, impartial=questions[0].closed, wary=task.is_wary)):
             break

@@ -6,25 +6,32 @@ import threading
 from collections import OrderedDict
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import islice
 
-from recommender.araida import Learner, Method, Snapshot
+from recommender.araida import Snapshot
 from recommender.bases.guard import Guard
-from recommender.config import Config, Settings
+from recommender.config import Config, Settings, Writing
 from recommender.documents import Mark, Target
 from recommender.encoders.loading import Encoders
-from recommender.heads import Committee, Ridge
+from recommender.service.assembly import assemble
 from recommender.service.outcomes import Outcomes
 from recommender.service.wrapping import Wrapping
 from recommender.store.log import CURATOR, Change, Log
 from recommender.store.snapshots import latest_fit, load_snapshot, save_snapshot
-from recommender.tasks import task_for
-from recommender.tasks.spaces import TaskSpaces
+from recommender.tasks.writing import infer_writing
 from recommender.units import Example
 
 logger = logging.getLogger(__name__)
 
 # What a learner takes besides its decisions.
 _USUAL_BYTES = 1024**2
+# The first entries show what kind of text people write.
+_TELLING_ENTRIES, _TELLING_DECISIONS = 30, 2000
+
+
+def writing_of(log: Log, target: Target, settings: Settings) -> Writing:
+    entries = (change.entry for change in log.changes() if change.entry) if target.free_text else iter(())
+    return infer_writing(target, settings, list(islice(entries, _TELLING_ENTRIES)))
 
 
 class Follower:
@@ -32,13 +39,11 @@ class Follower:
 
     def __init__(self, log: Log, target: Target, settings: Settings, encoders: Encoders, guard: Guard | None) -> None:
         self.log, self.target, self.settings = log, target, settings
-        self.task = task_for(target)
-        self.base = Wrapping(guard, log, self.task) if guard else None
-        method = Method(settings, Committee() if target.kind in ("span", "token") else Ridge(), self.base)
-        self.spaces = TaskSpaces(self.task, encoders, settings.encoder)
-        self.learner = Learner(method, self.spaces, self.task.labels)
-        if self.base:
-            self.base.learner = self.learner
+        self.writing = writing_of(log, target, settings)
+        parts = assemble(
+            target, self.writing, settings, encoders, lambda task: Wrapping(guard, log, task) if guard else None
+        )
+        self.task, self.spaces, self.learner, self.base = parts.task, parts.spaces, parts.learner, parts.base
         self.outcomes = Outcomes(self.learner)
         self._lock, self._fitting = threading.Lock(), threading.Lock()
         # How far the log has been read, the last change in it that this view sees, and the number of the fit served.
@@ -56,6 +61,17 @@ class Follower:
                 self._read = position
             if number:
                 self._restore(number, body)
+
+    def suits(self, log: Log, target: Target, settings: Settings) -> bool:
+        """Not after a change of target or settings, nor once the annotations show another kind of task."""
+        if (self.target, self.settings) != (target, settings):
+            return False
+        is_unsure = target.free_text and self.learner.decisions < _TELLING_DECISIONS
+        return (
+            not is_unsure
+            or latest_fit(log, target.name)[0] == self._read
+            or writing_of(log, target, settings) == self.writing
+        )
 
     def read(self, *, until: float = math.inf) -> None:
         """Learn the changes up to a position."""
@@ -127,12 +143,15 @@ class Learners:
         )
 
     def get(self, log: Log, target: Target) -> Follower:
-        """An up-to-date follower. After a change of target or experts it is a new one, which reads the log again."""
+        """An up-to-date follower. One that no longer suits is replaced by a new one, which reads the log again."""
         key = log, target.name
+        held = follower = self._followers.get(key)
+        if not follower or not (self.frozen or follower.suits(log, target, self.settings_of(log))):
+            follower = self.new(log, target)
         with self._lock:
-            held = follower = self._followers.pop(key, None)
-            if not follower or follower.target != target or follower.settings.experts != self.settings_of(log).experts:
-                follower = self.new(log, target)
+            # Another thread may have made one meanwhile.
+            if (current := self._followers.pop(key, None)) and current is not held and current.target == target:
+                follower = current
             while self._followers and not self.frozen and self.bytes > self._config.learners_megabytes * 1024**2:
                 self._followers.popitem(last=False)
             self._followers[key] = follower

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from recommender.araida import Learner
 from recommender.tasks import Outcome, Passage, Place
 from recommender.units import NOTHING, Example
+from recommender.writing.composer import Composer
 
 # A document of up to this many units is always suggested for afresh.
 LONG = 1500
@@ -35,7 +36,7 @@ class _Kept:
 
 
 class Outcomes:
-    def __init__(self, learner: Learner) -> None:
+    def __init__(self, learner: Learner | Composer) -> None:
         self._learner, self._lock = learner, threading.Lock()
         self._kept: OrderedDict[tuple[str, str, tuple[Place, ...]], _Kept] = OrderedDict()
         self._units = self._changes = 0

@@ -48,7 +48,7 @@ def refill(engine: Engine, log: Log, advance: Advance | None = None) -> int:
     counts = pool.counts()
     budget = settings.budget_for(counts.documents, settings.expert_share)
     # Without a budget, the audit comes on top of the usual share.
-    left = budget - counts.used + (counts.audit if settings.budget is None else 0)
+    left = budget - counts.flagged - (counts.audit if settings.budget else 0)
     waiting = [one.key for one in pool.awaiting() if one.flag]
     wave = wave_size(budget, counts.labelled)
     if left <= 0 or len(waiting) > wave // 2 or not (followers := followers_of(engine, log)):

@@ -6,12 +6,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from recommender.araida.model import Prediction
 from recommender.arrays import Floats, Ints
 from recommender.service.finding import Question
 from recommender.service.learners import Follower
 from recommender.triage.sampling import bi_weighted, choose_apart, informativeness
 from recommender.units import Unit, digest
+from recommender.writing.descriptions import Describer
+from recommender.writing.sampler import dart_order
 
 _DOCUMENTS_AT_ONCE = 1024
 # Of a long document, this many units stand for it when it is compared with others.
@@ -35,11 +36,9 @@ def rank(
     settings = followers[0].settings
     risks, priorities = np.zeros(len(questions)), np.zeros(len(questions))
 
-    def weigh(prediction: Prediction) -> Floats:
-        worth = informativeness(settings.sampling, prediction.probabilities, prediction.errors)
-        return np.stack(
-            [prediction.errors, bi_weighted(worth, prediction.errors, progress) if settings.bi_weighting else worth]
-        )
+    def weigh(probabilities: Floats, errors: Floats) -> Floats:
+        worth = informativeness(settings.sampling, probabilities, errors)
+        return np.stack([errors, bi_weighted(worth, errors, progress) if settings.bi_weighting else worth])
 
     for start in range(0, len(questions), _DOCUMENTS_AT_ONCE):
         some, rows = questions[start : start + _DOCUMENTS_AT_ONCE], slice(start, start + _DOCUMENTS_AT_ONCE)
@@ -47,7 +46,7 @@ def rank(
             owners, units = _units(follower, some)
             if follower.base and units:
                 follower.base.ask(units, patient=True)(units, math.inf)
-            weighed = follower.learner.assess(units, weigh, among=len(units) * len(questions) // len(some))
+            weighed = follower.learner.weigh(units, weigh, among=len(units) * len(questions) // len(some))
             for totals, values in zip(
                 (risks, priorities), np.hstack(weighed) if weighed else np.ones((2, len(units))), strict=True
             ):
@@ -56,6 +55,8 @@ def rank(
             advance(len(some))
     for follower in followers:
         follower.learner.rest()
+    if settings.sampling == "dart" and followers[0].writing == "description" and questions:
+        priorities[_by_dart(followers[0], questions)] = np.linspace(1, 0, len(questions))
     if settings.sampling == "random":
         draws = np.array([int(digest(q.document.key, *q.document.texts.values())[:8], 16) / 16**8 for q in questions])
         priorities[:] = bi_weighted(draws, risks, progress) if settings.bi_weighting else draws
@@ -75,9 +76,16 @@ def choose(
         np.add.at(points, owners, np.concatenate(parts))
         return points
 
-    if follower.settings.printed or follower.settings.sampling == "random":
+    if follower.settings.printed or follower.settings.sampling in ("random", "dart"):
         return [int(row) for row in order[:count]]
     return choose_apart(order, count, lambda rows: points_of([questions[row] for row in rows]), points_of(queued))
+
+
+def _by_dart(follower: Follower, questions: Sequence[Question]) -> Ints:
+    inputs, settings = ["\n".join(one.document.texts.values()) for one in questions], follower.settings
+    types = [frozenset(Describer(settings).pairs(Unit("", (text,)))) for text in inputs]
+    labelled = [("\n".join(one.unit.texts), one.labels[0]) for one in follower.learner.in_force()]
+    return dart_order(inputs, types, labelled, settings.tokens)
 
 
 def _units(follower: Follower, questions: Sequence[Question], most: int | None = None) -> tuple[Ints, list[Unit]]:

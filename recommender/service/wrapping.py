@@ -20,6 +20,7 @@ from recommender.store.log import Log
 from recommender.tasks import Task
 from recommender.tasks.items import Items
 from recommender.units import Opinion, Unit, digest
+from recommender.writing.composer import Composer
 
 logger = logging.getLogger(__name__)
 
@@ -35,7 +36,7 @@ Heard = tuple[Said, list[Opinion | None]]
 class Wrapping:
     """What the learner knows as `Wrapped`. `learner` is set once that exists."""
 
-    learner: Learner
+    learner: Learner | Composer
 
     def __init__(self, guard: Guard, log: Log, task: Task) -> None:
         self.guard, self._log, self._task = guard, log, task
@@ -45,7 +46,8 @@ class Wrapping:
         self._heard: OrderedDict[str, Heard] = OrderedDict()
         self._learnt: Base | None = None
         self._taught: int | None = None  # A hash of the lessons that the base has learnt.
-        self._refusal = self._failure = ""
+        self._refusal = "writes no texts" if self._items.job == "writing" and not guard.settings.writes else ""
+        self._failure = ""
 
     @property
     def trouble(self) -> str:

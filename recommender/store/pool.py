@@ -74,6 +74,7 @@ class Counts:
     used: int
     awaiting: int
     audit: int
+    flagged: int
     machine: int
 
 
@@ -151,7 +152,10 @@ class Pool:
 
     def counts(self) -> Counts:
         conditions = self._labelled, self._queued, self._queued & ~self._answered, documents.c.audit
-        columns = (func.count().filter(one) for one in (*conditions, documents.c.machine.is_not(None)))
+        columns = (
+            func.count().filter(one)
+            for one in (*conditions, documents.c.flag.is_not(None), documents.c.machine.is_not(None))
+        )
         return Counts(*self._rows(select(func.count(), *columns).select_from(documents))[0])
 
     def entries(self, keys: Sequence[str]) -> list[Entry]:

@@ -6,6 +6,7 @@ from functools import cache
 from recommender.documents import FLAG_NOTICE
 from recommender.errors import shorten
 from recommender.tasks.task import Task
+from recommender.tasks.writing import Paraphrases
 from recommender.units import Example, Finding, Unit
 
 _CITED = 2
@@ -26,6 +27,10 @@ class Explainer:
         label, score = finding.suggestion.ranked[rank]
         parts = [FLAG_NOTICE] if finding.flagged else []
         parts.append(f"{self._name(label)}, {min(score, 0.99):.0%}.")
+        if finding.suggestion.fault and not rank:
+            parts.append(f"It {finding.suggestion.fault}.")
+        if isinstance(self._task, Paraphrases) and (others := finding.suggestion.ranked[1:6]) and not rank:
+            parts.append(f"Or: {', '.join(shorten(text, 30) for text, _ in others)}.")
         if precedents and precedents[0].unit.key == finding.unit:
             parts.append(f"The same text was labelled {self.names(precedents[0].labels)}.")
         elif precedents:
@@ -33,7 +38,8 @@ class Explainer:
             chosen = sorted(list(dict.fromkeys([*supporting, *range(len(precedents))]))[:_CITED])
             parts.append(f"Nearest decisions: {'; '.join(self._cite(precedents[i]) for i in chosen)}.")
         else:
-            ground = "the labels' names" if self._trouble is None or finding.suggestion.unanswered else "the base model"
+            own = "language resources" if isinstance(self._task, Paraphrases) else "the labels' names"
+            ground = own if self._trouble is None or finding.suggestion.unanswered else "the base model"
             parts.append(f"No human decision to cite yet; this rests on {ground}.")
         if finding.suggestion.unanswered:
             parts.append(f"From the memory alone: the base model {self._trouble or 'gave no answer'}.")

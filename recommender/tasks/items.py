@@ -9,6 +9,7 @@ from recommender.documents import Span
 from recommender.tasks.relations import BACKWARD, FORWARD
 from recommender.tasks.spans import BEGIN, INSIDE, answers_in, tag, units_of
 from recommender.tasks.task import Task
+from recommender.tasks.writing import Paraphrases, WritingTask
 from recommender.units import NOTHING, Example, Opinion, Unit
 
 # A short name, such as PER, may stand for a longer one from this length on.
@@ -21,6 +22,8 @@ class Items:
     def __init__(self, task: Task, renamed: Mapping[str, str]) -> None:
         self._task, self._renamed = task, {_plain(label): name for label, name in renamed.items()}
         self.job: Job = "text" if task.target.kind == "sentence" else task.target.kind
+        if isinstance(task, WritingTask):
+            self.job = "writing"
         self._is_tagging = self.job in ("span", "token")
         self._names = {label.value: label.name for label in task.target.labels or ()}
 
@@ -29,6 +32,10 @@ class Items:
         return unit.group if self._is_tagging else unit.key
 
     def item(self, unit: Unit) -> Item:
+        if isinstance(self._task, Paraphrases):
+            return Item(
+                (" ".join(unit.texts),), ((len(unit.texts[0]) + 1, len(unit.texts[0]) + 1 + len(unit.texts[1])),)
+            )
         if not unit.mentions:
             return Item(unit.texts)
         first, last = unit.mentions[0].window, unit.mentions[-1].window

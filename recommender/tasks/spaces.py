@@ -16,10 +16,13 @@ class TaskSpaces:
         self._task, self._encoders, self._encoder = task, encoders, encoder
 
     def suited_to(self, units: Sequence[Unit]) -> Space:
+        if not self._task.needs_encoder:
+            return self._space("")
         return self._space(self._encoder or encoder_for(list({unit.group: unit.context for unit in units}.values())))
 
     def named(self, name: str) -> Space | None:
-        spaces = (self._space(encoder) for encoder in encoders_for(self._encoder) if name.startswith(f"{encoder} "))
+        named = (encoder for encoder in encoders_for(self._encoder) if name.startswith(f"{encoder} "))
+        spaces = map(self._space, named if self._task.needs_encoder else [""])
         return next((space for space in spaces if space.name == name), None)
 
     def _space(self, encoder: str) -> Space:

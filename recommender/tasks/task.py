@@ -51,6 +51,8 @@ class Outcome:
 class Task(ABC):
     """Serves one target of one log. The learner's labels are the target's own, unless a subclass says otherwise."""
 
+    needs_encoder = True
+
     def __init__(self, target: Target) -> None:
         self.target = target
         self._listed = None if target.labels is None else {label.value for label in target.labels}
@@ -59,6 +61,11 @@ class Task(ABC):
     def labels(self) -> Sequence[Label]:
         """The learner's labels that are known before any annotation."""
         return self.target.labels or ()
+
+    @property
+    def has_one_unit_per_finding(self) -> bool:
+        """Whether the errors of the learner's units are those of what is flagged."""
+        return self.target.kind in ("text", "sentence")
 
     @property
     def is_wary(self) -> bool:

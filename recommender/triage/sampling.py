@@ -30,7 +30,7 @@ def informativeness(sampling: Sampling, probabilities: Floats, errors: Floats) -
         case "exp-gn":
             distances = np.sqrt(np.maximum(np.square(shares).sum(1, keepdims=True) - 2 * shares + 1, 0))
             scores = (shares * distances).sum(1)
-        case "error" | "random":
+        case "error" | "random" | "dart":
             scores = errors
     return scores
 

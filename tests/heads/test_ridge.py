@@ -24,5 +24,5 @@ def test_held_out_predictions_do_not_flatter_the_base():
     random, labels = np.random.default_rng(0), Labels(tuple("abc"), Points().label_vectors(LABELS))
     batch, answers = Batch([None] * 15, random.normal(size=(15, 12))), random.integers(3, size=15)
     fitted = Ridge().fit(batch, answers[:, None], labels, Points.layout)
-    trained = Ridge().scores(fitted.state, batch.vectors, Points.layout)
+    trained = Ridge().scores(fitted.state, batch, Points.layout)
     assert (fitted.held_out.argmax(1) == answers).mean() + 0.2 < (trained.argmax(1) == answers).mean()

@@ -66,6 +66,7 @@ class Feature:
             by_character=metadata.anchoring_mode == "characters" and not self.ends,
             hosts=tuple(self.ends)[:1],
             partners=tuple(self.ends)[-1:],
+            free_text="maybe" if self.values == "string" and not (labels or self.ends) else "",
         )
 
 

@@ -15,8 +15,9 @@ from recommender.platforms.parsing import parse_xml
 
 VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
 
-_SPAN_TAGS, _CHOICE_TAGS = ("labels", "paragraphlabels"), ("choices", "taxonomy", "rating")
+_SPAN_TAGS, _CHOICE_TAGS = ("labels", "paragraphlabels"), ("choices", "taxonomy", "rating", "textarea")
 _USUAL_STARS = 5
+_COMMENT = re.compile("comment|note|remark|feedback|reason", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -75,10 +76,11 @@ class LabellingConfig:
             control.name,
             control.kind,
             fields,
-            control.labels,
+            None if control.type == "textarea" else control.labels,
             several=control.several,
             hosts=spans if control.kind in ("region", "relation") else (),
             partners=spans if control.kind == "relation" else (),
+            free_text="always" if control.type == "textarea" else "",
         )
 
 
@@ -86,7 +88,9 @@ class LabellingConfig:
 def read_config(xml: str) -> LabellingConfig:
     """Unsupported controls are left alone. If there is no other, the error says what is wrong with each."""
     root = parse_xml(xml, "The labelling config")
-    objects = [e for e in root.iter() if _tag(e) in ("text", "paragraphs") and VARIABLE.search(e.get("value", ""))]
+    objects = [
+        e for e in root.iter() if _tag(e) in ("text", "paragraphs", "table") and VARIABLE.search(e.get("value", ""))
+    ]
     sources = {source.name: source for source in map(_source, objects)}
     by_url = {e.get("name", "") for e in objects if _attribute(e, "valueType").lower() == "url"}
     controls, refusals, flag, explanation = [], [], None, None
@@ -117,7 +121,8 @@ def read_config(xml: str) -> LabellingConfig:
     if not controls:
         raise UnsupportedError(
             f"The labelling config has no control to suggest for{': ' * bool(refusals)}{'; '.join(refusals[:3])}. "
-            "Add Choices, Taxonomy, Rating or Labels on a Text or Paragraphs object; docs/tasks.md has the details."
+            "Add Choices, Taxonomy, Rating, Labels or TextArea on a Text or Paragraphs object; "
+            "docs/tasks.md has the details."
         )
     return LabellingConfig(sources, tuple(controls), flag, explanation)
 
@@ -148,10 +153,11 @@ def _refusal(element: etree._Element, control: Control, sources: dict[str, Sourc
     nested = any(_tag(child) == "choice" for choice in element.iter() if _tag(choice) == "choice" for child in choice)
     reasons = {
         f"is a {shorten(str(element.tag))} control": control.type not in (*_SPAN_TAGS, *_CHOICE_TAGS),
+        "is for comments, going by its name": control.type == "textarea" and bool(_COMMENT.search(control.name)),
         "applies to the items of a list": _is_on(element, "perItem"),
         "takes its choices from the task": bool(VARIABLE.search(element.get("value", ""))),
         "has nested choices, which need a Taxonomy": nested and control.type == "choices",
-        "has no choices": not control.labels and not _is_on(element, "allowEmpty"),
+        "has no choices": not (control.labels or control.type == "textarea" or _is_on(element, "allowEmpty")),
         "is not on a Text object of the task's data": not any(name in sources for name in objects),
         "reads a text given as a URL, which the server does not fetch": bool(
             by_url if control.kind == "text" else by_url.intersection(objects)

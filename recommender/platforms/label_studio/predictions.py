@@ -80,7 +80,17 @@ def write_results(
                     results.append(_result(control, place | write_labels(control, labels), id=key, **extras))
                     ids.setdefault(region, key)
                 held[region][control.name] = _spellings(control, one.labels)
-            elif region in ids and all(_holds(condition, held[region]) for condition in control.region_conditions):
+                continue
+            if control.type == "textarea" and region not in ids and region not in drawn:
+                # A word that is pointed out needs a region to carry its replacement.
+                host = next(c for c in config.controls if (c.kind, c.to_name) == ("span", control.to_name))
+                ids[region], names = (
+                    f"r{number}-{one.span[0]}-{one.span[1]}",
+                    [label.value for label in host.labels[:1]],
+                )
+                results.append(_result(host, place | write_labels(host, names), id=ids[region]))
+                held[region][host.name] = _spellings(host, names)
+            if region in ids and all(_holds(condition, held[region]) for condition in control.region_conditions):
                 results.append(_result(control, place | write_labels(control, groups[0]), id=ids[region]))
     return results
 

@@ -12,7 +12,7 @@ from recommender.platforms.offsets import Utf16
 
 
 def read_labels(control: Control, value: dict[str, Any]) -> tuple[str, ...]:
-    held = value.get(control.type)
+    held = value.get("text" if control.type == "textarea" else control.type)
     if control.type == "rating":
         return (f"{held:g}",) if isinstance(held, int | float) and 0 < held < 10**9 else ()
     items = held if isinstance(held, list) else []
@@ -22,6 +22,8 @@ def read_labels(control: Control, value: dict[str, Any]) -> tuple[str, ...]:
 def write_labels(control: Control, labels: Sequence[str]) -> dict[str, Any]:
     if control.type == "rating":
         return {"rating": int(labels[0])}
+    if control.type == "textarea":
+        return {"text": list(labels)}
     return {control.type: [json.loads(label) if control.type == "taxonomy" else label for label in labels if label]}
 
 

@@ -1,0 +1,182 @@
+"""Hyphenation, compounds and morphemes. Each gap between letters is a unit, whose label is the mark that goes there."""
+
+import unicodedata
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
+from functools import cache, lru_cache, partial
+from itertools import accumulate, pairwise
+
+import numpy as np
+
+from recommender.arrays import Floats, Ints, Layout
+from recommender.documents import Document, Entry, Label, Mark, Span, Target
+from recommender.encoders.catalogue import CASED, MULTILINGUAL
+from recommender.encoders.loading import Encoders
+from recommender.encoders.prepared import prepare
+from recommender.encoders.tokens import load_tokenizer
+from recommender.encoders.words import hashed
+from recommender.gaps import letters_of, marks_in
+from recommender.segmentation import segment
+from recommender.tasks.task import Outcome, Passage, Sample, example_of
+from recommender.tasks.writing import WritingTask
+from recommender.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit, Window, digest
+
+_EACH_SIDE, _LETTER_WIDTH, _LONGEST_GRAM, _LONGEST_WORD = 3, 24, 6, 200
+
+
+class WordSegmentation(WritingTask):
+    needs_encoder = False
+
+    def __init__(self, target: Target) -> None:
+        super().__init__(target)
+        self._marked: dict[str, list[bool]] = {}
+        self._words = self._with_marks = 0
+
+    @property
+    def labels(self) -> Sequence[Label]:
+        return [Label(NOTHING, NOTHING)]
+
+    @property
+    def has_one_unit_per_finding(self) -> bool:
+        return False
+
+    def space(self, name: str, encoders: Encoders) -> Space:
+        return LetterSpace()
+
+    def examples(self, key: str, entry: Entry | None) -> list[Example]:
+        examples, marked = [], []
+        for mark, word in self.written(entry):
+            if entry and (marks := marks_in(mark.labels[0], word.strip())):
+                examples += [
+                    example_of(entry, u, filter(None, [marks[i]]), mark.order)
+                    for i, u in enumerate(_units(word, mark.span), 1)
+                ]
+                marked.append(any(marks))
+        before, self._marked[key] = self._marked.get(key, []), marked
+        self._words, self._with_marks = (
+            self._words + len(marked) - len(before),
+            self._with_marks + sum(marked) - sum(before),
+        )
+        return examples
+
+    def places(self, document: Document, marks: Sequence[Mark]) -> Sequence[Span | None]:
+        """On a layer of spans, every word is one to segment."""
+        if self.target.kind not in ("span", "token"):
+            return super().places(document, marks)
+        text = document.texts[self.target.fields[0]]
+        return [span for span in document.tokens or segment(text) if text[span[0]].isalpha()]
+
+    def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
+        words = ((" ".join(self.texts_at(document, span)), span) for span in self.places(document, marks))
+        return [Passage.of(units) for word, span in words if (units := _units(word, span))]
+
+    def find(
+        self, passage: Passage, units: Sequence[Unit], suggestions: Sequence[Suggestion], several: bool
+    ) -> Outcome:
+        marks, scores = [one.label for one in suggestions], [one.score for one in suggestions]
+        # Where nearly every word has a mark, a word without one takes its likeliest.
+        options = [(score, gap, mark) for gap, one in enumerate(suggestions) for mark, score in one.ranked if mark]
+        if (
+            not any(marks)
+            and options
+            and max(options)[0] * self._with_marks > (self._words - self._with_marks + 1) * 0.5
+        ):
+            score, gap, marks[gap] = max(options)
+            scores[gap] = score
+        letters, score = units[0].mentions[0].window.words, float(np.prod(scores))
+
+        def written(some: Sequence[str]) -> str:
+            return "".join(mark + letter for mark, letter in zip(["", *some], letters, strict=True))
+
+        weakest = int(np.argmin(scores))
+        merged = replace(
+            suggestions[weakest], ranked=((written(marks), score),), chosen=1, error=1 - score, base_labels=()
+        )
+        by_base = written([next(iter(one.base_labels), "") for one in suggestions])
+        return Outcome(
+            (Finding(units[weakest].key, merged, units[0].span),), 1 - score, ((units[0].span, None, by_base),)
+        )
+
+
+class LetterSpace:
+    """Three letters on each side of a gap, as in TurboAnnotate."""
+
+    name = "letters"
+    layout = Layout((_LETTER_WIDTH,) * 2 * _EACH_SIDE, strengths=(0.5, 0.8, 1, 1, 0.8, 0.5))
+
+    def vectors(self, units: Sequence[Unit]) -> Floats:
+        rows = [_letter(letter) for unit in units for letter in _around(unit, _EACH_SIDE)]
+        return np.array(rows, np.float16).reshape(len(units), self.layout.width)
+
+    def label_vectors(self, labels: Sequence[Label]) -> Floats:
+        return np.zeros((0, self.layout.width), np.float16)
+
+
+def gap_features(unit: Unit) -> Iterator[str]:
+    """The letters around a gap, the parts that it makes, and whether multilingual vocabularies know those as words."""
+    letters, gap, reach = unit.mentions[0].window.words, unit.mentions[0].start, _LONGEST_GRAM
+    near, left, right = _around(unit, reach), "".join(letters[:gap]).lower(), "".join(letters[gap:]).lower()
+    shapes = [_shape(letter) for letter in near]
+    for start in range(2 * reach):
+        for end in range(max(start + 1, reach - 1), min(start + reach, 2 * reach) + 1) if start <= reach + 1 else ():
+            yield f"{start}:{''.join(near[start:end])}"
+            if start <= reach <= end:
+                yield f"{start}#{''.join(shapes[start:end])}"
+    yield from (
+        "",
+        f"<{min(gap, 8)}",
+        f">{min(len(letters) - gap, 8)}",
+        f"={left}",
+        f"={right}",
+        f"<{left[:-1]}",
+        f">{right[1:]}",
+    )
+    for number, count in enumerate(_piece_counts()):
+        whole, parts = count(left + right), [count(part) for part in (left, right, right[1:])]
+        yield from (f"{number}<{parts[0]} {min(gap, 6)}", f"{number}>{parts[1]} {min(len(right), 6)}")
+        yield from (f"{number}+{parts[0] + parts[1] - whole}", f"{number}&{parts[0]} {parts[1]}")
+        yield f"{number}_{right[0]} {parts[0] + parts[2] - whole}"
+        yield f"{number}^{left[-1]} {count(left[:-1]) + parts[1] - whole}"
+
+
+@cache
+def _piece_counts() -> list[Callable[[str], int]]:
+    def count(tokenize: Callable[[str], Ints], word: str) -> int:
+        return len(tokenize(word))
+
+    return [lru_cache(50_000)(partial(count, load_tokenizer(prepare(one))[0])) for one in (CASED, *MULTILINGUAL)]
+
+
+@lru_cache(maxsize=4096)
+def _letter(letter: str) -> Floats:
+    code: Floats = hashed([[f"{number}{letter}" for number in range(6)]], _LETTER_WIDTH)[0]
+    return code
+
+
+@lru_cache(maxsize=4096)
+def _shape(letter: str) -> str:
+    """Vowels by their Unicode names, which covers the Latin, Greek and Cyrillic scripts."""
+    name = unicodedata.name(unicodedata.normalize("NFD", letter)[0], "").partition(" WITH")[0].rpartition(" ")[2]
+    vowels = "A E I O U Y AE OE IE YA YU YERU ALPHA EPSILON ETA IOTA OMICRON UPSILON OMEGA"
+    return "V" if name in vowels.split() else "C" if letter[0].isalpha() else letter
+
+
+def _around(unit: Unit, reach: int) -> list[str]:
+    letters, gap = unit.mentions[0].window.words, unit.mentions[0].start
+    return [letters[at].lower() if 0 <= at < len(letters) else "^" for at in range(gap - reach, gap + reach)]
+
+
+def _units(word: str, span: Span | None) -> list[Unit]:
+    if len(letters := letters_of(word := word.strip())) > _LONGEST_WORD:
+        return []
+    window = Window(digest("gaps", word), word, list(pairwise(accumulate(map(len, letters), initial=0))), letters)
+    return [
+        Unit(
+            f"{window.key}.{gap}",
+            (),
+            span,
+            (Mention(window, gap, gap + 1),),
+            "".join(letters[max(gap - 2, 0) : gap + 2]),
+        )
+        for gap in range(1, len(letters))
+    ]
