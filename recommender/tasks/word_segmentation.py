@@ -1,5 +1,6 @@
 """Hyphenation, compounds and morphemes. Each gap between letters is a unit, whose label is the mark that goes there."""
 
+import re
 import unicodedata
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -22,6 +23,7 @@ from recommender.tasks.writing import WritingTask
 from recommender.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit, Window, digest
 
 _EACH_SIDE, _LETTER_WIDTH, _LONGEST_GRAM, _LONGEST_WORD = 3, 24, 6, 200
+_SURE = 0.97
 
 
 class WordSegmentation(WritingTask):
@@ -74,6 +76,17 @@ class WordSegmentation(WritingTask):
         self, passage: Passage, units: Sequence[Unit], suggestions: Sequence[Suggestion], several: bool
     ) -> Outcome:
         marks, scores = [one.label for one in suggestions], [one.score for one in suggestions]
+        letters = units[0].mentions[0].window.words
+        # Between two vowels a mark has one place, although its probability may be spread over several.
+        for run in re.finditer("(?<=V)C+(?=V)", "".join(_shape(letter.lower())[0] for letter in letters)):
+            chances = {gap: dict(suggestions[gap].ranked) for gap in range(run.start() - 1, run.end())}
+            for mark in sorted({mark for some in chances.values() for mark in some} - {NOTHING}):
+                best = max(chances, key=lambda gap: chances[gap].get(mark, 0))
+                is_there = sum(some.get(mark, 0) for some in chances.values()) >= 0.5
+                for gap in (
+                    gap for gap in chances if marks[gap] in (mark, NOTHING) and chances[gap].get(marks[gap], 0) < _SURE
+                ):
+                    marks[gap] = mark if gap == best and is_there else NOTHING
         # Where nearly every word has a mark, a word without one takes its likeliest.
         options = [(score, gap, mark) for gap, one in enumerate(suggestions) for mark, score in one.ranked if mark]
         if (
@@ -83,7 +96,7 @@ class WordSegmentation(WritingTask):
         ):
             score, gap, marks[gap] = max(options)
             scores[gap] = score
-        letters, score = units[0].mentions[0].window.words, float(np.prod(scores))
+        score = float(np.prod(scores))
 
         def written(some: Sequence[str]) -> str:
             return "".join(mark + letter for mark, letter in zip(["", *some], letters, strict=True))
@@ -131,12 +144,27 @@ def gap_features(unit: Unit) -> Iterator[str]:
         f"<{left[:-1]}",
         f">{right[1:]}",
     )
+    yield from _syllable_features(letters, gap)
     for number, count in enumerate(_piece_counts()):
         whole, parts = count(left + right), [count(part) for part in (left, right, right[1:])]
         yield from (f"{number}<{parts[0]} {min(gap, 6)}", f"{number}>{parts[1]} {min(len(right), 6)}")
         yield from (f"{number}+{parts[0] + parts[1] - whole}", f"{number}&{parts[0]} {parts[1]}")
         yield f"{number}_{right[0]} {parts[0] + parts[2] - whole}"
         yield f"{number}^{left[-1]} {count(left[:-1]) + parts[1] - whole}"
+
+
+def _syllable_features(letters: Sequence[str], gap: int) -> Iterator[str]:
+    """The runs of consonants and of vowels on each side, which may be longer than any fixed window."""
+    shape, lower = "".join(_shape(letter.lower())[0] for letter in letters), [letter.lower() for letter in letters]
+    coda, onset = len(shape[:gap].rstrip("C")), len(shape) - len(shape[gap:].lstrip("C"))
+    before, after = len(shape[:coda].rstrip("V")), len(shape) - len(shape[onset:].lstrip("V"))
+    for start in dict.fromkeys((gap, coda, before, len(shape[:before].rstrip("C")))):
+        for end in dict.fromkeys((gap, onset, after, len(shape) - len(shape[after:].lstrip("C")))):
+            edges = f"{'^' * (start == 0)}{{}}|{{}}{'$' * (end == len(shape))}"
+            yield edges.format("".join(lower[start:gap]), "".join(lower[gap:end]))
+            yield edges.format(shape[start:gap], shape[gap:end])
+            yield edges.format(shape[start:gap], "".join(lower[gap:end]))
+    yield f"vowels {'V' in shape[:gap]} {'V' in shape[gap:]}"
 
 
 @cache

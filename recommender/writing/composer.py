@@ -26,7 +26,9 @@ T = TypeVar("T")
 
 _RANKED, _CITED = 10, 2
 # The ranking has a few weights, which this many decisions settle. It is refitted when a share of those is new.
-_JUDGED, _SHARE_WORTH_A_FIT = 300, 0.05
+_JUDGED, _SHARE_WORTH_A_FIT = 200, 0.1
+# People must notice an omission before they can mend it, so it costs more than its words.
+_WORTH_WITH_A_FAULT = 0.8
 _BASE = "from the base"
 
 
@@ -127,14 +129,26 @@ class Composer:
         if judged := [one for one in judged if one[1]]:
             inputs = tensor(np.concatenate([rows for *_, rows in judged]))
             worth = tensor(
-                np.array([self._proposer.worth(c.text, one.labels) for one, some, _ in judged for c in some])
+                np.array(
+                    [
+                        self._proposer.worth(c.text, one.labels) * _WORTH_WITH_A_FAULT ** c.features.get("omitted", 0)
+                        for one, some, _ in judged
+                        for c in some
+                    ]
+                )
             )
 
+            owners = np.repeat(np.arange(len(judged)), [len(rows) for *_, rows in judged])
+
+            # Each decision has a level of its own, or the weights would learn which inputs are hard and not which
+            # of their candidates is best.
             def loss(weights: Weights) -> Tensor:
-                return binary_cross_entropy_with_logits(inputs @ weights["ranking"], worth, reduction="sum")
+                logits = inputs @ weights["ranking"] + weights["levels"][owners]
+                return binary_cross_entropy_with_logits(logits, worth, reduction="sum")
 
             if not self._settings.printed:
-                self._weights = settle({"ranking": self._prior}, loss, stiffness={"": 2.0})["ranking"]
+                start = {"ranking": self._prior, "levels": np.zeros(len(judged))}
+                self._weights = settle(start, loss, stiffness={"": 2.0, "levels": 0.2})["ranking"]
         else:
             self._weights = self._prior
         self._usual, self.fitted = np.array([self._best(some, rows)[2] for _, some, rows in judged]), (position, count)

@@ -2,8 +2,7 @@
 
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Sequence
 from functools import lru_cache
 from itertools import takewhile
 from operator import eq
@@ -16,29 +15,18 @@ from recommender.arrays import Floats
 from recommender.config import Settings
 from recommender.units import Example, Unit
 from recommender.writing.composer import Candidate
+from recommender.writing.splicing import Word, splice
 from recommender.writing.structure import Pairs, pairs_in
 
-_WIDTH, _COMPARED = 256, 24
+_WIDTH, _COMPARED = 256, 48
 # A word is a cue for an attribute if it is this rarely used without it, compared with chance.
 _CUE_STRENGTH = 0.2
-_ANY = "\0"
-_SENTENCE_BREAK = re.compile(r"(?<=[.!?。])\s+")
+# So many words on either side of a cue may carry its value, as "not" does in "not a family friendly place".
+_CUE_REACH = 3
 
-
-@dataclass(frozen=True)
-class _Sentence:
-    """`parts` alternates text and the attributes whose values stand there. `said` holds those put in other words."""
-
-    parts: tuple[str, ...]
-    said: tuple[tuple[str, str], ...]
-
-    @property
-    def attributes(self) -> set[str]:
-        return {*self.parts[1::2], *(name for name, _ in self.said)}
-
-    def faults(self, pairs: Pairs) -> set[str]:
-        changed = {name for name, value in self.said if value not in (pairs.get(name), _ANY)}
-        return changed | (self.attributes - pairs.keys())
+# A word of a template, and the attributes that an input must have for it to be used, each with its value or None.
+Needing = tuple[Word, tuple[tuple[str, str | None], ...]]
+Draft = tuple[str, str, set[str], float]
 
 
 def words_of(text: str) -> list[str]:
@@ -65,12 +53,13 @@ def likeness(one: str, other: str) -> float:
 
 
 class Describer:
-    prior: ClassVar = {"": -2.0, "agreement": 5.0, "omitted": -0.15, "contradicted": -0.4, "nearest": 0.02}
+    prior: ClassVar = {"": -2.0, "agreement": 5.0, "omitted": -0.3, "fluency": 0.1}
 
     def __init__(self, settings: Settings) -> None:
         self._delimiters, self._copies = (settings.delimiters[0], settings.delimiters[1]), settings.printed
         self._total, self._attributes, self._words = 0, Counter[str](), Counter[str]()
         self._together: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._template = lru_cache(4096)(self._make_template)
         self._verbatim, self._pairs = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
 
     def pairs(self, unit: Unit) -> Pairs:
@@ -106,69 +95,78 @@ class Describer:
         if self._copies:
             return [Candidate(text, {}) for text in [*offered, *(one.labels[0] for one in neighbours[:1])]]
         pairs = self.pairs(unit)
-        drafts = list(self._adapted(pairs, neighbours) if pairs else _by_analogy(" ".join(unit.texts), neighbours))
-        drafts.sort(key=lambda one: len(one[2]) + 2 * len(one[3]))
-        drafts = [*((text, "", self._omitted(pairs, text), set[str]()) for text in offered), *drafts[:_COMPARED]]
-        trust = np.exp([-0.5 * len(omitted) - len(wrong) for _, _, omitted, wrong in drafts])
+        drafts, witnesses = self._adapted(pairs, neighbours) if pairs else _by_analogy(" ".join(unit.texts), neighbours)
+        support = Counter(gram for text in witnesses for gram in _grams(text))
+        usual = support.total() / max(len(witnesses), 1)
         candidates: dict[str, Candidate] = {}
-        for number, (text, source, omitted, wrong) in enumerate(drafts):
-            agreement = (
-                sum(t * likeness(text, other[0]) for t, other in zip(trust, drafts, strict=True)) - trust[number]
-            ) / trust.sum()
+        for text, source, omitted, fluency in [
+            *((one, "", self._omitted(pairs, one), -1.0) for one in offered),
+            *drafts,
+        ]:
+            shared = sum(support[gram] for gram in _grams(text)) / max(len(witnesses), 1)
             features = {
-                "agreement": agreement,
+                "agreement": 2 * shared / (len(_grams(text)) + usual),
                 "omitted": len(omitted),
-                "contradicted": len(wrong),
-                "nearest": 1 / (1 + number),
+                "fluency": fluency,
             }
-            faults = (
-                f"{verb} {', '.join(sorted(some))}"
-                for verb, some in (("contradicts", wrong), ("omits", omitted))
-                if some
+            candidates.setdefault(
+                text, Candidate(text, features, source, f"omits {', '.join(sorted(omitted))}" * bool(omitted))
             )
-            candidates.setdefault(text, Candidate(text, features, source, " and ".join(faults)))
         return list(candidates.values())
 
-    def _adapted(self, pairs: Pairs, neighbours: Sequence[Example]) -> Iterator[tuple[str, str, set[str], set[str]]]:
-        """Each neighbour's text with the new values, and again with wrong sentences replaced by those of others."""
-        templates = [(one.unit.key, self._template(self.pairs(one.unit), one.labels[0])) for one in neighbours]
-        # A text's first sentence introduces its subject, so only later ones can be moved.
-        spare = [one for _, some in templates for one in some[1:] if one.attributes and not one.faults(pairs)]
-        for key, sentences in templates:
-            mended = [sentences[0], *(one for one in sentences[1:] if not one.faults(pairs))]
-            while missing := pairs.keys() - (covered := set().union(*(one.attributes for one in mended))):
-                best = max(
-                    spare,
-                    key=lambda one: 2 * len(one.attributes & missing) - len(one.attributes & covered),
-                    default=None,
-                )
-                if best is None or not best.attributes & missing:
-                    break
-                mended.append(best)
-            text = " ".join(_fill(one, pairs) for one in mended)
-            yield text, key, {name for name in missing if pairs[name]}, mended[0].faults(pairs)
+    def _adapted(self, pairs: Pairs, neighbours: Sequence[Example]) -> tuple[list[Draft], list[str]]:
+        """Texts with the new values, whole or spliced, that say nothing false. And the nearest, to judge them by."""
 
-    def _template(self, pairs: Pairs, text: str) -> list[_Sentence]:
+        def usable(word: Word, needs: tuple[tuple[str, str | None], ...]) -> Word | None:
+            return word if all(name in pairs and value in (None, pairs[name]) for name, value in needs) else None
+
+        def written(words: Iterable[Word | None]) -> str:
+            text = "".join(one.text + (pairs[one.attribute] if one.is_slot else "") for one in words if one)
+            # A value may bring the article that the template has already.
+            return re.sub(r"(?i)\b(\w+) (?=\1\b)", "", text).strip()
+
+        # Templates are made anew whenever the counts behind them have doubled.
+        templates = [
+            [usable(*one) for one in self._template(example, self._total.bit_length())] for example in neighbours
+        ]
+        whole = [(words, one.unit.key, -1.0) for words, one in zip(templates, neighbours, strict=True) if all(words)]
+        found = [*whole[:_COMPARED], *((words, "", fluency) for words, fluency in splice(templates))]
+        # What no neighbour has put into words, such as an internal code, is not missed.
+        spoken = {word.attribute for one in neighbours for word, _ in self._template(one, self._total.bit_length())}
+        wanted = {name for name, value in pairs.items() if value and (name in spoken or not self._attributes[name])}
+        drafts = [
+            (written(words), key, wanted - {one.attribute for one in words if one}, fluency)
+            for words, key, fluency in found
+        ]
+        witnesses = [written(words) for words in templates[:_COMPARED]]
+        return drafts or [(text, "", wanted, -1.0) for text in witnesses[:1]], witnesses
+
+    def _make_template(self, example: Example, era: int) -> list[Needing]:
+        pairs = self.pairs(example.unit)
         slots = {
             value.lower(): name for name, value in reversed(pairs.items()) if value and self._is_copied(name, value)
         }
         longest_first = "|".join(map(re.escape, sorted(slots, key=len, reverse=True))) or "(?!)"
-        split = [
-            re.split(rf"(?<!\w)({longest_first})(?!\w)", one, flags=re.IGNORECASE)
-            for one in _SENTENCE_BREAK.split(text)
-        ]
-        split = [[slots.get(part.lower(), part) if i % 2 else part for i, part in enumerate(parts)] for parts in split]
-        words, said = [set(words_of(" ".join(parts[::2]))) for parts in split], defaultdict(list)
-        for name in pairs.keys() - {name for parts in split for name in parts[1::2]}:
-            cues = [self._cue(name, some) for some in words]
+        words: list[Word] = []
+        for space, value, other in re.findall(
+            rf"(\s*)(?:(?<!\w)({longest_first})(?!\w)|(\w+|\S))", example.labels[0], re.IGNORECASE
+        ):
+            name = slots.get(value.lower())
+            words.append(Word(space[:1], name, True) if name else Word(space[:1] + value + other))
+        needs: list[list[tuple[str, str | None]]] = [[(word.attribute, None)] * word.is_slot for word in words]
+        for name in sorted(pairs.keys() - {word.attribute for word in words}):
+            plain = ["" if word.attribute else word.text.strip().lower() for word in words]
             # A placeholder that is named like the attribute holds for any value.
-            holder = next(
-                (i for i, some in enumerate(words) if name.split()[0].lower() in some and not name.isalpha()), None
-            )
-            said[int(np.argmax(cues)) if holder is None else holder].append(
-                (name, pairs[name] if holder is None else _ANY)
-            )
-        return [_Sentence(tuple(parts), tuple(said[number])) for number, parts in enumerate(split)]
+            is_held = not name.isalnum() and name.partition(" ")[0].lower() in plain
+            cues = [
+                float(word == name.partition(" ")[0].lower()) if is_held else self._cue(name, {word}) for word in plain
+            ]
+            if pairs[name] and max(cues):
+                at = cues.index(max(cues))
+                words[at] = Word(words[at].text, name)
+                for near in range(at, at + 1) if is_held else range(max(at - _CUE_REACH, 0), min(at + 2, len(words))):
+                    needs[near] += [(name, None if is_held else pairs[name])] * (not words[near].is_slot)
+        return [(word, tuple(some)) for word, some in zip(words, needs, strict=True)]
 
     def _is_copied(self, name: str, value: str) -> bool:
         """A value such as "no" may occur in a text by chance."""
@@ -189,23 +187,21 @@ class Describer:
         }
 
 
-def _fill(sentence: _Sentence, pairs: Pairs) -> str:
-    return "".join(pairs.get(part, "…") if i % 2 else part for i, part in enumerate(sentence.parts))
-
-
-def _by_analogy(text: str, neighbours: Sequence[Example]) -> Iterator[tuple[str, str, set[str], set[str]]]:
+def _by_analogy(text: str, neighbours: Sequence[Example]) -> tuple[list[Draft], list[str]]:
     """For plain text: what was done to the ends of like inputs, or to their words."""
     changes: dict[str, str] = {}
     for example in reversed(neighbours):
         old, new = " ".join(example.unit.texts).split(), example.labels[0].split()
         changes |= dict(zip(old, new, strict=True)) if len(old) == len(new) else {}
     reworded = " ".join(changes.get(word, word) for word in text.split())
-    for example in neighbours:
+    drafts: list[Draft] = []
+    for rank, example in enumerate(neighbours[:_COMPARED]):
         before, after = " ".join(example.unit.texts), example.labels[0]
         stem = sum(1 for _ in takewhile(bool, map(eq, before, after)))
         if " " in text and len(before.split()) == len(after.split()):
-            yield reworded, example.unit.key, set(), set()
+            drafts.append((reworded, example.unit.key, set(), -rank / 4))
         elif stem and text.endswith(before[stem:]):
-            yield text.removesuffix(before[stem:]) + after[stem:], example.unit.key, set(), set()
+            drafts.append((text.removesuffix(before[stem:]) + after[stem:], example.unit.key, set(), -rank / 4))
         else:
-            yield after, example.unit.key, {"this input's own words"}, set()
+            drafts.append((after, example.unit.key, {"this input's own words"}, -rank / 4))
+    return drafts, [draft[0] for draft in drafts if not draft[2]][:5]
