@@ -8,7 +8,7 @@ COPY requirements.lock .
 RUN pip install --no-deps --index-url "$TORCH_INDEX" "$(grep '^torch==' requirements.lock)" \
     && pip install --requirement requirements.lock
 COPY . .
-RUN pip install --no-deps .
+RUN pip install --constraint requirements.lock ".[postgres]"
 
 FROM python:3.11-slim-bookworm
 COPY --from=build /opt/recommender /opt/recommender

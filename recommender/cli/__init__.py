@@ -16,7 +16,7 @@ app = typer.Typer(
 )
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (serve.serve, serve.urls, simulate.simulate, connect.manifest, connect.doctor),
-    "Projects": (project.status, project.plan, project.finish, project.import_, project.export),
+    "Projects": (project.status, project.plan, project.finish, project.import_, project.export, simulate.tune),
     "Hosting": (serve.prepare, serve.worker, hosting.backup, hosting.restore, hosting.move),
 }
 for panel, commands in _PANELS.items():

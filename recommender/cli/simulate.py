@@ -104,3 +104,28 @@ def simulate(
             )
     if report:
         report.write_text(result.to_html(path.name), encoding="utf-8")
+
+
+def tune(
+    project: options.Project = None,
+    control: options.Control = None,
+    workspace: options.Workspace = "default",
+    data_dir: options.DataDir = DATA_DIR,
+    config: Config = None,
+) -> None:
+    """Search for the settings that suit a project's annotations, and save them for it."""
+    with opened(data_dir, config) as installation:
+        from recommender.connect.planning import change_plan
+        from recommender.evaluation.tuning import tune as search
+        from recommender.store.targets import targets_of
+
+        engine, log = installation.engine, options.find_project(installation, workspace, project)
+        target = options.find_target(targets_of(log), control)
+        entries = {one.entry.document.key: one.entry for one in log.changes() if one.entry and not one.audit}
+        with progress("Tuning", 0) as advance:
+            for size, scores in search(
+                engine.settings_of(log), target, [*entries.values()], installation.encoders_of(workspace), advance
+            ):
+                typer.echo(f"{size:,} items, {len(scores)} choices: the best scores {scores[0][0]:.1f}%")
+        change_plan(engine, log, scores[0][1])
+        typer.echo(f"Saved for this project: {', '.join(f'{key} = {value}' for key, value in scores[0][1].items())}")

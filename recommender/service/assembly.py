@@ -37,7 +37,9 @@ def assemble(
     proposer: Proposer | None = None
     if writing == "segmentation":
         task, head = WordSegmentation(target), Sparse(None if settings.printed else gap_features)
-        settings = settings.model_copy(update=_MEMORY_BASED) if settings.printed else settings
+        usual = Settings(preset="paper")
+        unset = {key: value for key, value in _MEMORY_BASED.items() if getattr(settings, key) == getattr(usual, key)}
+        settings = settings.model_copy(update=unset) if settings.printed else settings
     elif writing == "paraphrase":
         proposer = paraphraser = Paraphraser(settings)
         task = Paraphrases(target, paraphraser.point_out)

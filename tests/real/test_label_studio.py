@@ -5,9 +5,10 @@ import os
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.label_studio import results_of
+from tests.support.label_studio import results_of, written
 from tests.support.marked import sentence, sentences
 from tests.support.studio import CONFIGS, PASSWORD, USER, Project
+from tests.support.texts import COMPOUNDS, DESCRIBED
 from tests.support.tickets import MIXED, TICKETS, UNSEEN
 
 ODD = "The gift wrapping on my parcel was torn."
@@ -118,3 +119,27 @@ def test_a_taxonomy_is_suggested_submitted_and_learnt(studio, server, page):
     expect(page.get_by_text("Orders / Delivery").first).to_be_visible()
     assert project.submitted(page)[0]["value"] == {"taxonomy": [["Orders", "Delivery"]]}
     expect(page.get_by_text("The same text was labelled Orders / Delivery").first).to_be_visible()
+
+
+@pytest.mark.parametrize(
+    ("config", "name", "examples", "asked", "expected"),
+    [
+        ("descriptions", "description", DESCRIBED, "name[Lumen], food[Thai]", "Lumen serves Thai food."),
+        ("segmentation", "segmented", COMPOUNDS, "rainlight", "rain+light"),
+    ],
+)
+def test_a_text_is_suggested_and_submitted(studio, server, page, config, name, examples, asked, expected):
+    project = Project(studio, server, [*dict(examples), asked], CONFIGS[config])
+    project.teach(written(answer, name=name) for _, answer in examples).open(page)
+    expect(page.get_by_text(expected).first).to_be_visible()
+    assert project.submitted(page)[0]["value"] == {"text": [expected]}
+
+
+def test_a_replacement_is_suggested_for_a_word(studio, server, page):
+    texts = [
+        f"It was a big {thing}." for thing in ("house", "dog", "mistake", "win", "room", "city", "bill", "wave", "tree")
+    ]
+    project = Project(studio, server, texts, CONFIGS["paraphrases"])
+    project.teach([written("large", span=(9, 12), name="replacement")] * 8).open(page)
+    expect(page.locator(".htx-highlight")).to_have_text(["big"])
+    assert [one["value"]["text"] for one in project.submitted(page) if one["from_name"] == "replacement"] == [["large"]]

@@ -149,3 +149,14 @@ class LabelStudio(Client):
     def predict(self, data):
         [prediction] = self.predict_all([data])
         return prediction
+
+
+def written(*texts, span=None, name="answer"):
+    """The results for a TextArea, on the whole task or on a region."""
+    place = {"start": span[0], "end": span[1]} if span else {}
+    common = {"id": "r", "to_name": "text"}
+    region = [common | {"from_name": "entity", "type": "labels", "value": place | {"labels": ["Replace"]}}]
+    return [
+        *region * bool(span),
+        common | {"from_name": name, "type": "textarea", "value": place | {"text": list(texts)}},
+    ]
