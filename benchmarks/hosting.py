@@ -5,7 +5,9 @@ import json
 import random
 import socket
 import tempfile
+import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -13,6 +15,10 @@ import psutil
 import requests
 
 from benchmarks.harness import fresh_server, peak_megabytes, print_row, timed
+from recommender.documents import Document, Entry, Mark
+from recommender.installation import Installation
+from recommender.store.directory import logs_where
+from recommender.store.pool import Pool
 from tests.support.cluster import CONFIG, survive
 from tests.support.label_studio import LabelStudio
 from tests.support.postgres import Postgres
@@ -64,7 +70,30 @@ def load():
         print(f"Peak memory: {peak_megabytes(server):,.0f} MB")
 
 
+def dashboard():
+    """The first visit starts a review in the background, so the later ones compete with it."""
+    with fresh_server() as server, closing(Installation(server.log.parent / "data")) as installation:
+        LabelStudio(server.url, CONFIG).setup()
+        [log], browser = logs_where(installation.database), requests.Session()
+        documents = [(Document(str(n), {"$text": text}), label) for n, (text, label) in enumerate(many(100_000))]
+        Pool(log, (), 0).register([Entry(one.key, one, ()) for one, _ in documents])
+        log.record(
+            [Entry(one.key, one, (Mark("topic", (label,)),), str(n % 5)) for n, (one, label) in enumerate(documents)]
+        )
+        browser.post(
+            f"{server.origin}/dashboard/sign-in", {"token": installation.workspaces.rotate("default", "admin_hash")}
+        )
+        for path in ("", f"projects/{log.uid}"):
+            replies = [(time.sleep(2), timed(browser.get, f"{server.origin}/dashboard/{path}"))[1] for _ in range(7)]
+            assert "100,000" in replies[-1][0].text
+            print_row(
+                "Project" if path else "Overview",
+                "median and worst ms",
+                *map(float, np.percentile([one[1] for one in replies], [50, 100])),
+            )
+
+
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["kill", "load"])
-    {"kill": kill, "load": load}[parser.parse_args().part]()
+    parser.add_argument("part", choices=["kill", "load", "dashboard"])
+    {"kill": kill, "load": load, "dashboard": dashboard}[parser.parse_args().part]()

@@ -29,6 +29,7 @@ def main():
     parser.add_argument("names", nargs="*", default=["wn18rr", "freebase", "imdb", "sst5"])
     parser.add_argument("--parts", nargs="+", default=["tables", "sweeps"], choices=["tables", "sweeps"])
     parser.add_argument("--bases", nargs="+", default=list(BASES), choices=BASES)
+    parser.add_argument("--without-preset", action="store_true", help="leave the paper's preset out of the tables")
     parser.add_argument("--items", type=int, default=5000)
     parser.add_argument("--round", type=int, default=50)
     options = parser.parse_args()
@@ -44,7 +45,10 @@ def main():
             ):
                 print_row(name, base, method, *cumulative(ours.blends[weight]))
             print_row(name, base, "Default", *cumulative(ours.combined))
-            print_row(name, base, "Paper", *cumulative(run(dataset, options, preset="paper", **BASES[base]).combined))
+            if not options.without_preset:
+                print_row(
+                    name, base, "Paper", *cumulative(run(dataset, options, preset="paper", **BASES[base]).combined)
+                )
         for key, value in ((k, v) for k, values in SWEEPS.items() for v in values if "sweeps" in options.parts):
             swept = run(dataset, options, preset="paper", **BASES["TF-IDF"], **{key: value})
             print_row(name, "TF-IDF", f"Paper, {key} = {value}", *cumulative(swept.combined))

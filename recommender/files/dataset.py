@@ -1,5 +1,6 @@
 """What every format is read into, and how plain values become documents and marks."""
 
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -28,16 +29,16 @@ class Dataset:
     entries: list[Entry]
 
     def with_labels(self) -> "Dataset":
-        """Lists the labels that occur. Those that differ only in letter case become the commonest spelling."""
+        """Lists the labels that occur. Those that differ only as typing does become the commonest spelling."""
         if self.target.free_text:
             return self
         counts = Counter(label for one in self.entries for mark in self.own(one) for label in mark.labels)
-        usual = {label.casefold(): label for label, _ in reversed(counts.most_common())}
+        usual = {_folded(label): label for label, _ in reversed(counts.most_common())}
 
         def respelt(mark: Mark) -> Mark:
             if mark.target != self.target.name:
                 return mark
-            return replace(mark, labels=tuple(dict.fromkeys(usual[label.casefold()] for label in mark.labels)))
+            return replace(mark, labels=tuple(dict.fromkeys(usual[_folded(label)] for label in mark.labels)))
 
         entries = self.entries
         if len(usual) < len(counts):
@@ -109,6 +110,10 @@ def label_of(value: Any) -> str:
     if value is None or isinstance(value, list | dict | tuple) or value != value or not str(value).strip():
         raise BadInputError(f"{shorten(repr(value))} is no label")
     return " ".join(str(value).split())
+
+
+def _folded(label: str) -> str:
+    return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
 
 
 def _span(edges: Sequence[Any], document: Document) -> Span:
