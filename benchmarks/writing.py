@@ -85,6 +85,7 @@ def paraphrases(options):
         project.settle()
         examples = [project.follower.task.examples("", entry)[0] for entry in data.entries[half:]]
         proposer, rankings = Paraphraser(Settings()), {}
+        proposer.is_ready(wait=True)
         for example in examples:
             found = [(one.text, one.features) for one in proposer.propose(example.unit, (), ())]
             orders = {

@@ -114,7 +114,7 @@ class Recommender:
     def _advise(self, questions: Sequence[Question], *, wait: bool) -> list[Reply]:
         if wait:
             self._project.settle()
-        return self._project.advise(questions)
+        return self._project.advise(questions, wait=wait)
 
     def _question(self, text: Texts, spans: Sequence[Span]) -> Question:
         document = document_of(secrets.token_hex(8), text, self._project.target)

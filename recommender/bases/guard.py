@@ -17,6 +17,9 @@ State = Literal["loading", "up", "slow", "down"]
 Answers = list[tuple[Guess, ...] | None]
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 60.0
+_FAILURES_IN_A_ROW = 2
+# Bulk work waits this many times as long as a suggestion does.
+_PATIENCE = 30
 _TROUBLES: dict[State, str] = {"loading": "is still loading", "up": "", "slow": "is too slow to wait for"}
 
 
@@ -87,12 +90,13 @@ class Guard:
 
     def wait(self, call: Call, count: int, deadline: float, *, patient: bool = False) -> None:
         """Until `count` items are answered, the call stalls for `timeout`, or the monotonic clock reads `deadline`."""
+        timeout = self.settings.timeout * (_PATIENCE if patient else 1)
         while call.answered < count and not call.is_done and (patient or self.state in ("loading", "up")):
             left = deadline - time.monotonic()
-            if not call.progress.acquire(timeout=max(0, min(left, self.settings.timeout))):
-                if left <= self.settings.timeout:
-                    return
-                self.state = "slow" if self.state in ("loading", "up") else self.state
+            if not call.progress.acquire(timeout=max(0, min(left, timeout))):
+                if left > timeout and self.state in ("loading", "up"):
+                    self.state = "slow"
+                return
 
     def close(self) -> None:
         """Gives running calls a moment, because torch aborts a process that ends under it."""
@@ -125,18 +129,30 @@ class Guard:
             call.progress.release()
 
     def _predict(self, base: Base, items: Sequence[Item], brief: Brief) -> Answers:
-        def attempt() -> Answers:
+        def attempt(some: Sequence[Item]) -> Answers:
             start, self.calls = time.monotonic(), self.calls + 1
-            answers = checked(base.predict(items, brief), items)
+            answers = checked(base.predict(some, brief), some)
             self.state, self._pause = "up" if time.monotonic() - start <= self.settings.timeout else "slow", 0
             return answers
 
         with self._turns:
-            if self.state == "up":
-                # One more try hides a dropped connection.
-                with suppress(Exception):
-                    return attempt()
-            return attempt()
+            if self.state != "up":
+                return attempt(items)
+            with suppress(Exception):
+                return attempt(items)
+            # One more try hides a dropped connection. Going item by item keeps one bad text from costing all.
+            answers: Answers = []
+            failures = 0
+            for item in items:
+                try:
+                    answers += attempt([item])
+                except Exception as error:
+                    answers, failures = [*answers, None], failures + 1
+                    if isinstance(error, UnsupportedError) or failures == len(answers) == min(
+                        len(items), _FAILURES_IN_A_ROW
+                    ):
+                        raise
+            return answers
 
     def _fail(self, error: Exception) -> None:
         cause = cause_of(error) if self._base else f"could not be loaded: {shorten(redact(str(error)), 200)}"

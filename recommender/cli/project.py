@@ -124,6 +124,7 @@ def finish(
     with opened(data_dir, config) as installation:
         from recommender.connect.upkeep import project_of
         from recommender.service.finishing import judge, label
+        from recommender.service.label_studio import MACHINE_NOTE
 
         engine, log = installation.engine, find_project(installation, workspace, project)
         if write and log.feature and not as_user:
@@ -134,10 +135,10 @@ def finish(
             engine.learn_now(log)
         engine.learners.frozen = True
         with progress("Ranking", engine.pool_of(log).counts().documents) as advance:
-            verdict, keys = judge(engine, log, max_error, advance)
+            verdict, keys = judge(engine, log, max_error, advance, without=linked.occupied)
         typer.echo("\n".join(_verdict_lines(verdict)))
         if write:
-            note = as_user if log.feature else f"Machine-labelled. At most {max_error:.1%} of such items are wrong."
+            note = as_user if log.feature else f"{MACHINE_NOTE} At most {max_error:.1%} of such items are wrong."
             typer.echo(f"Wrote {linked.write(label(engine, log, keys), keys, note or ''):,} machine labels.")
         elif keys:
             typer.echo("The least certain of them:")
@@ -165,6 +166,8 @@ def _verdict_lines(verdict: "Verdict") -> Iterator[str]:
                 f"About {verdict.more_audits:,} more audits would free {verdict.freed:,} of them: "
                 f"`recommender plan --audit-share {verdict.wider_share:.3g}`."
             )
+        elif not (verdict.audited or verdict.unanswered):
+            yield "A bound needs an audit. Draw one with `recommender plan --audit-share 0.05`."
         elif not verdict.unanswered:
             yield "More audits would probably not change that."
 

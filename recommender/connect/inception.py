@@ -36,11 +36,12 @@ class InceptionProject:
         self.api = InceptionApi(link.url, link.user, link.secret, link.project)
         [self._target] = targets_of(log)
         self._types: str | None = None
+        self.occupied: set[str] = set()
 
     def reconcile(self) -> None:
         """Read every document, and every annotator's and the curator's work on it."""
         engine, log, pool = self._engine, self.log, self._engine.pool_of(self.log)
-        ignored, listed = engine.settings_of(log).machine_users, self.api.documents()
+        ignored, listed = engine.machine_users(log), self.api.documents()
         by_author: dict[str, dict[str, Entry]] = {name: {} for name in entries_by_author(log) if name != IMPORTED}
         finished, unlabelled = set(), []
         with self._progress("Reading documents", len(listed)) as advance:
@@ -112,15 +113,15 @@ class InceptionProject:
         return written
 
     def _claim(self, user: str) -> None:
-        """An upload replaces all of a user's work, so it goes only to one who had none when we first wrote."""
-        claimed = self._engine.settings_of(self.log).machine_users
-        if user in claimed:
-            return
-        if any(self.api.states(one["id"]).get(user, "NEW") != "NEW" for one in self.api.documents()):
+        """An upload replaces all of a user's work, so it goes only to one who has nothing but our own."""
+        claimed, standings = self.log.plan.get("machine_users", []), self._engine.pool_of(self.log).standings()
+        ours = {key for key, one in standings.items() if user in claimed and (one.machine or one.audit or one.flag)}
+        states = ((str(one["id"]), self.api.states(one["id"]).get(user, "NEW")) for one in self.api.documents())
+        if any(state != "NEW" and not (state == "COMPLETE" and key in ours) for key, state in states):
             raise ConfigError(
                 f"{shorten(user)!r} has worked in this project. Create a user for this feature's machine labels."
             )
-        self.log = change_plan(self._engine, self.log, {"machine_users": [*claimed, user]})
+        self.log = change_plan(self._engine, self.log, {"machine_users": sorted({*claimed, user})})
 
     def _upload(self, user: str, entry: Entry, xmi: bytes, feature: Feature, advice: Iterable[Advice]) -> None:
         with viewing(xmi.decode(), "The document") as view:

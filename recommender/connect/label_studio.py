@@ -20,7 +20,7 @@ from recommender.service import label_studio as routes
 from recommender.service.engine import Engine
 from recommender.service.queue import refill
 from recommender.store.database import in_parts
-from recommender.store.directory import entry_keys
+from recommender.store.directory import entry_keys, logs_where
 from recommender.store.log import Endpoint, Log
 from recommender.store.pool import MachineLabels, Standing
 
@@ -37,6 +37,8 @@ class LabelStudioProject:
         self._size, project = details.get("task_number") or 0, messages.read_value(messages.Project, details)
         self.log, self._config, self._targets = routes.open_project(engine, endpoint, project.key, project.label_config)
         routes.note_project(self.log, project)
+        # Tasks with an annotation that is not ours, whether or not it was learnt. Reconciling finds them.
+        self.occupied: set[str] = set()
 
     def reconcile(self) -> None:
         """Read the whole project, which makes up for every webhook that was missed."""
@@ -52,6 +54,8 @@ class LabelStudioProject:
                 pool.set({one.key: {"shown_at": None} for one, held in listed if one and not _agree(one, held)})
                 annotations -= {str(annotation.id) for task in page for annotation in task.annotations}
                 tasks -= standings.keys()
+                annotated = (str(task.id) for task in page if any(not one.was_cancelled for one in task.annotations))
+                self.occupied |= {key for key in annotated if key in standings and not standings[key].machine}
                 advance(len(page))
         # Pages shift when tasks come or go meanwhile, so what seems to be missing is asked for again.
         gone = [key for key in tasks if not self.api.exists(f"tasks/{key}/annotations/")]
@@ -66,6 +70,8 @@ class LabelStudioProject:
         """
         pool, position = self._engine.pool_of(self.log), self.log.row().position
         due, changed = pool.unshown(position), 0
+        # An expert must not see the machine's label as if it were settled, least of all in the audit.
+        self._withdraw({one.key: one for one in due if one.is_awaiting})
         held: defaultdict[str, list[messages.Prediction]] = defaultdict(list)
         asked = [{"project": self.api.project}] if len(due) > _CHUNK // 5 else [{"task": one.key} for one in due]
         for prediction in (one for where in asked for one in _ours(self.api.predictions(**where))):
@@ -103,11 +109,15 @@ class LabelStudioProject:
                     self.api.call("PATCH" if ours else "POST", path, {"result": results})
                     written += 1
                 advance(1)
-        for entry in pool.entries([key for key in standings.keys() - set(keys) if standings[key].machine]):
+        self._withdraw({key: standings[key] for key in standings.keys() - set(keys)})
+        return written
+
+    def _withdraw(self, standings: Mapping[str, Standing]) -> None:
+        pool = self._engine.pool_of(self.log)
+        for entry in pool.entries([key for key, one in standings.items() if one.machine]):
             for annotation in self._ours_on(standings[entry.key], entry)[0]:
                 self.api.call("DELETE", f"annotations/{annotation}/")
             pool.set({entry.key: {"machine": None}})
-        return written
 
     def _ours_on(self, standing: Standing, entry: Entry) -> tuple[list[int], bool]:
         """The ids of the machine labels on a task that nobody has edited, and whether it has no other annotation."""
@@ -164,8 +174,15 @@ def connect(
         yield "Added the flag and the explanation to the labelling config."
     yield from setup.register(api, backend_url)
     project = LabelStudioProject(engine, endpoint, link, progress)
-    experts = setup.user_ids(api, plan["experts"]) if plan.get("experts") else None
+    named = plan.get("experts") or engine.settings_of(project.log).experts
+    experts = setup.user_ids(api, named) if named else None
     project.log = change_plan(engine, project.log, {**plan, "experts": experts})
+    # The backend now points here, so another recommender must stop tending this project.
+    for other in logs_where(
+        engine.database, workspace=endpoint.workspace, platform=endpoint.platform, project=project.log.project
+    ):
+        if other.is_linked and other.id != project.log.id:
+            other.set(link=None)
     with engine.database.waiting_for(upkeep_name(project.log)):
         project.log, before = links.save(project.log, link), project.log.row().position
         project.reconcile()

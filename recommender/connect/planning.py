@@ -37,4 +37,6 @@ def plan_audit(engine: Engine, log: Log) -> Log:
     if "audit_share" in log.plan or "audit_share" in settings.model_fields_set:
         return change_plan(engine, log, {})
     budget = settings.budget_for(counts.documents, 1)
-    return change_plan(engine, log, {"audit_share": usual_audit_share(counts.documents - counts.labelled, budget)})
+    return change_plan(
+        engine, log, {"audit_share": usual_audit_share(counts.documents - counts.labelled, budget) or None}
+    )

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from recommender.connect.inception import InceptionProject
 from recommender.connect.label_studio import LabelStudioProject, upkeep_name
 from recommender.connect.link import Links, Progress, quietly
+from recommender.connect.planning import plan_audit
 from recommender.errors import ConfigError
 from recommender.service.background import Background
 from recommender.service.engine import Engine, noting_errors
@@ -39,6 +40,7 @@ def tend(engine: Engine, links: Links, log: Log, *, in_full: bool) -> bool:
             project = project_of(engine, links, log)
             if in_full:
                 project.reconcile()
+                project.log = log = plan_audit(engine, log)
                 engine.learn_now(log)
             # The tab must lose an answered task at once, and not only after a ranking.
             project.show()

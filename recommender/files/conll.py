@@ -41,13 +41,13 @@ def read_conll(path: Path, options: Options) -> Dataset:
 
 def _sentences(text: str, name: str, options: Options) -> Iterator[Sentence]:
     sentence: Sentence = []
-    width = 0
+    width, has_tabs = 0, "\t" in text
     for number, line in enumerate(re.split("\r\n?|\n", text), 1):
         cells = [cell.strip() for cell in line.strip().split("\t" if "\t" in line.strip() else None)]
         if not cells or cells[0] == "-DOCSTART-":
             yield sentence
             sentence = []
-        elif not (line.startswith("#") and "\t" not in line and not sentence and len(cells) != width and " " in line):
+        elif not (line.startswith("#") and "	" not in line and (has_tabs or re.match(r"# \S+ = ", line))):
             width = width or len(cells)
             if len(cells) != width or width < 2:
                 raise BadInputError(

@@ -84,7 +84,12 @@ def read_inception(path: Path, options: Options) -> Dataset:
     types = next((data.decode("utf-8-sig") for name, data in files.items() if name.endswith(_TYPE_SYSTEM)), None)
     if types is None:
         raise BadInputError(f"{path.name} comes without {_TYPE_SYSTEM}. Export as UIMA CAS XMI, and pass the ZIP.")
-    xmis = [data for name, data in sorted(files.items()) if name.endswith(".xmi") and "INITIAL_CAS" not in name]
+    # A second annotator's copy would be scored as a repeat. The largest has the most marks.
+    named = sorted(
+        ((n, d) for n, d in files.items() if n.endswith(".xmi") and "INITIAL_CAS" not in n), key=lambda one: len(one[1])
+    )
+    by_document = {name.split("/")[1] if name.startswith("annotation/") else name: data for name, data in named}
+    xmis = [by_document[name] for name in sorted(by_document)]
     sources = [XmiDocument(xmi=xmi, document_id=number, user_id="file") for number, xmi in enumerate(xmis, 1)]
     used = {
         f"{layer.rpartition('.')[2]}/{name}": (layer, name)

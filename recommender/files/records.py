@@ -43,8 +43,9 @@ def read_rows(path: Path, options: Options) -> Dataset:
             row.require(key)
         for key in values.keys() & {"spans", "relations", "tokens", "head", "tail", "target", "substitutes"}:
             values[key] = _parse(values[key] or "[]", row.place)
-        if (labels := values.get("labels", "").strip()).startswith('["'):
-            values["labels"] = _parse(labels, row.place)
+        for key, start in (("labels", "["), ("output", '["')):
+            if (cell := values.get(key, "").strip()).startswith(start):
+                values[key] = _parse(cell, row.place)
         records.append((row.place, values))
     return _dataset(records, path.name)
 

@@ -17,6 +17,7 @@ WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
 _SEPARATORS = "\t,;|"
 _ROWS_ABOVE_HEADER = 30
+_BROKEN = "\0stray quote"
 _RULE = re.compile(r"[-=_*]{3,}")
 _SPREADSHEET_ERROR = re.compile(r"#(N/A|REF!|VALUE!|NAME\?|DIV/0!|NUM!|NULL!)")
 # What `as_text` puts before a cell that a spreadsheet would run.
@@ -112,6 +113,10 @@ def as_text(cell: str) -> str:
 
 def _rows(body: Grid, columns: dict[str, int], width: int, name: str) -> Iterator[Row]:
     for number, cells in body:
+        if cells == [_BROKEN]:
+            raise BadInputError(
+                f"{name}, row {number}, has a stray quote. Inside a quoted text, write each quote twice."
+            )
         if len(cells) > width:
             raise BadInputError(f"{name}, row {number}, has more cells than its header. Put quotes around its text.")
         values = {key: cells[index] if index < len(cells) else "" for key, index in columns.items()}
@@ -165,10 +170,19 @@ class _Split:
             reached = first
             try:
                 for cells in reader:
+                    own = lines[reached : first + reader.line_num]
+                    if (
+                        self.separator == "\t"
+                        and len(own) > 1
+                        and all(line.count("\t") >= len(cells) - 1 > 0 for line in own)
+                        and not own[-1].rstrip().endswith('"')
+                    ):
+                        raise csv.Error("A stray quote has swallowed whole rows.")
                     yield reached + 1, cells
                     reached = first + reader.line_num
                 return
             except csv.Error:
-                # Programs that write TSV often leave quotes as they are. In CSV, the row shows its fault by its width.
-                yield reached + 1, lines[reached].rstrip("\r\n").split(self.separator)
+                # Programs that write TSV often leave quotes as they are. Anywhere else it is a fault.
+                cells = lines[reached].rstrip("\r\n").split(self.separator)
+                yield reached + 1, cells if self.separator == "\t" else [_BROKEN]
                 first = reached + 1

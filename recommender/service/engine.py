@@ -14,7 +14,7 @@ from recommender.errors import RecommenderError
 from recommender.service.background import Background
 from recommender.service.learners import Follower, Learners
 from recommender.store.database import Database
-from recommender.store.directory import unfitted_logs
+from recommender.store.directory import logs_where, unfitted_logs
 from recommender.store.log import Endpoint, Log
 from recommender.store.notes import BASE_STATE, LAST_ERROR
 from recommender.store.pool import Pool
@@ -55,6 +55,16 @@ class Engine:
     def pool_of(self, log: Log) -> Pool:
         settings = self.settings_of(log)
         return Pool(log, settings.experts, settings.audit_share)
+
+    def machine_users(self, log: Log) -> set[str]:
+        """An upload holds all layers, so a user who writes for one feature is no person for any other."""
+        siblings = logs_where(
+            self.database, workspace=log.endpoint.workspace, platform=log.endpoint.platform, project=log.project
+        )
+        return {
+            *self.settings_of(log).machine_users,
+            *(user for one in siblings for user in one.plan.get("machine_users", ())),
+        }
 
     def define(self, log: Log, offered: Sequence[Target]) -> list[Target]:
         targets, changed = define_targets(log, offered)

@@ -2,7 +2,7 @@
 
 import math
 from bisect import bisect_right
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -46,10 +46,17 @@ class Verdict:
 VERDICT = Note("verdict", Verdict)
 
 
-def judge(engine: Engine, log: Log, max_error: float, advance: Advance | None = None) -> tuple[Verdict, list[str]]:
-    """Also returns the safe documents, safest first. The learners must not change until their labels are taken."""
+def judge(
+    engine: Engine, log: Log, max_error: float, advance: Advance | None = None, *, without: Collection[str] = ()
+) -> tuple[Verdict, list[str]]:
+    """Also returns the safe documents, safest first. The learners must not change until their labels are taken.
+
+    `without` names documents that cannot be written to.
+    """
     pool, position = engine.pool_of(log), log.row().position
-    standings = pool.standings().values()
+    # A document may have become open since the audit was drawn, and must have had its chance too.
+    pool.widen_audit()
+    standings = [one for one in pool.standings().values() if one.labelled or one.key not in without]
     audits = {one.key: one for one in standings if one.audit and not one.flag}
     items = pool.entries([one.key for one in standings if one.is_open or one.key in audits])
     risks = rank(followers_of(engine, log), questions_of(items), 1, advance).risks

@@ -36,7 +36,9 @@ def train(engine: Engine, endpoint: Endpoint, body: bytes) -> None:
             changed = (one for one in documents if held.get(one.key) != sent[one.key])
             parsed = [teaching(read(one, target, feature), target) for one in changed]
             engine.define(log, [target])
-            if annotator not in engine.settings_of(log).machine_users and log.synchronise(annotator, sent, parsed):
+            if annotator not in engine.machine_users(log) and log.synchronise(
+                annotator, sent, parsed, keep_finished=True
+            ):
                 engine.learn_later(log)
 
 
@@ -52,9 +54,7 @@ def predict(engine: Engine, endpoint: Endpoint, body: bytes) -> dict[str, str]:
         # The document is learnt too: training is off by default, and no train request follows the deletion of a
         # project's last annotation. Only a later stamp shows that an empty document is that and not an older state.
         taught = teaching(entry, target)
-        if entry.author not in engine.settings_of(log).machine_users and log.record(
-            [taught], only_newer=not taught.marks
-        ):
+        if entry.author not in engine.machine_users(log) and log.record([taught], only_newer=not taught.marks):
             engine.learn_later(log)
         return write_reply(entry, feature, _advice(engine, log, target, entry, manner))
 

@@ -23,6 +23,7 @@ from recommender.store.pool import MachineLabels, Standing
 
 # Label Studio sorts by score only the predictions that are named like the backend.
 TITLE_OF_BACKEND = "Araida"
+MACHINE_NOTE = "Machine-labelled."
 # Label Studio waits 100 s. The rest is for explaining and writing the reply to a large batch.
 _FINDING_SECONDS = 60.0
 
@@ -217,7 +218,9 @@ def learn(
 
     def is_ours(annotation: messages.Annotation, entry: Entry) -> bool:
         written = ours.get(entry.document.key)
-        return annotation.lead_time is None and written is not None and written.is_same(entry.marks)
+        # The note tells where our own record is gone, as after a restore.
+        is_noted = any(MACHINE_NOTE in str(result.meta) for result in annotation.result)
+        return annotation.lead_time is None and (written.is_same(entry.marks) if written else is_noted)
 
     if log.record([replace(e, marks=()) if is_ours(a, e) else e for a, e in read], only_newer=only_newer):
         engine.learn_later(log)

@@ -3,6 +3,7 @@
 import atexit
 import math
 import tempfile
+import time
 from collections.abc import Sequence
 from contextlib import ExitStack
 from functools import cache
@@ -23,6 +24,9 @@ from recommender.store.vectors import VectorFile
 
 _ENDPOINT = Endpoint("default", "default", "python")
 
+
+# Any deadline at all makes a base be waited for as in the server, and this one cuts nothing short.
+_DAY = 86_400
 
 _models = cache(Models)
 
@@ -76,6 +80,12 @@ class Offline:
     def settle(self) -> None:
         self.engine.learn_now(self.log)
 
-    def advise(self, questions: Sequence[Question]) -> list[Reply]:
-        replies = advise(self.engine, self.log, self.target, questions, Manner(math.inf, by_document=True))
+    def advise(self, questions: Sequence[Question], *, wait: bool = True) -> list[Reply]:
+        replies = advise(
+            self.engine,
+            self.log,
+            self.target,
+            questions,
+            Manner(math.inf if wait else time.monotonic() + _DAY, by_document=True),
+        )
         return [reply or Reply() for reply in replies]

@@ -58,8 +58,10 @@ def rank(
     if settings.sampling == "dart" and followers[0].writing == "description" and questions:
         priorities[_by_dart(followers[0], questions)] = np.linspace(1, 0, len(questions))
     if settings.sampling == "random":
-        draws = np.array([int(digest(q.document.key, *q.document.texts.values())[:8], 16) / 16**8 for q in questions])
+        draws = _draws(questions)
         priorities[:] = bi_weighted(draws, risks, progress) if settings.bi_weighting else draws
+    elif _is_cold(followers[0]):
+        priorities[:] = _draws(questions)
     return Ranking(risks, priorities)
 
 
@@ -79,6 +81,16 @@ def choose(
     if follower.settings.printed or follower.settings.sampling in ("random", "dart"):
         return [int(row) for row in order[:count]]
     return choose_apart(order, count, lambda rows: points_of([questions[row] for row in rows]), points_of(queued))
+
+
+def _is_cold(follower: Follower) -> bool:
+    """With sets of many labels, the most doubtful items have rare ones, and teach little until the usual are known."""
+    is_usual = follower.settings.sampling == "exp-gn" and not follower.settings.printed
+    return is_usual and follower.target.several and follower.learner.decisions < 2 * len(follower.learner.labels())
+
+
+def _draws(questions: Sequence[Question]) -> Floats:
+    return np.array([int(digest(one.document.key, *one.document.texts.values())[:8], 16) / 16**8 for one in questions])
 
 
 def _by_dart(follower: Follower, questions: Sequence[Question]) -> Ints:

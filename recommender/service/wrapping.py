@@ -95,7 +95,11 @@ class Wrapping:
             held_back = set(unheard)
             self._teach(some[0] for key, some in decided.items() if key not in held_back)
             self._silence(key for key in latest if key not in heard and key not in held_back)
+        was_up = self.guard.state == "up"
         self._wait(self._start({key: decided[key] for key in unheard}), len(unheard), math.inf, patient=True)
+        if was_up and len(unheard) == 1 and self.guard.state == "down":
+            # It may be this very item that the base cannot take, and asking again would keep it down.
+            self._silence(unheard)
         if learns:
             self._teach(some[0] for some in decided.values())
             self._silence(set(unheard) - self._recall([decided[key][0] for key in unheard]).keys())
@@ -159,7 +163,7 @@ class Wrapping:
             logger.error("The %s base %s.", self.guard.settings.kind, self._failure, exc_info=details)
 
     def _silence(self, keys: Iterable[str]) -> None:
-        """The base has learnt these items unheard, so it must never be asked about them."""
+        """The base is never asked about these items, for example because it has learnt them unheard."""
         if said := dict.fromkeys(keys, Said(None, (), (), "", 0)):
             self._hold(said)
             self._save(said)

@@ -1,8 +1,8 @@
 """Connections and transactions."""
 
+import hashlib
 import threading
 import time
-import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 from alembic import command
 from alembic.config import Config
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, Connection, Table, create_engine, event, func, make_url, select
+from sqlalchemy import URL, BigInteger, Connection, Table, create_engine, event, func, literal, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
 
 T = TypeVar("T")
@@ -73,9 +73,9 @@ class Database:
     @contextmanager
     def exclusively(self, name: str) -> Iterator[bool]:
         """Whether the caller is the only one, in any process, to hold this name. A process that dies lets go."""
-        key = zlib.crc32(name.encode())
+        digest = hashlib.blake2b(name.encode(), digest_size=7).digest()
         if self.is_sqlite:
-            lock = FileLock(Path(str(self.url.database)).with_name("locks") / str(key % 4096), blocking=False)
+            lock = FileLock(Path(str(self.url.database)).with_name("locks") / digest.hex(), blocking=False)
             with suppress(Timeout):
                 lock.acquire()
             try:
@@ -84,7 +84,9 @@ class Database:
                 lock.release()
         else:
             with self._engine.begin() as connection:
-                yield connection.execute(select(func.pg_try_advisory_xact_lock(key))).scalar_one()
+                yield connection.execute(
+                    select(func.pg_try_advisory_xact_lock(literal(int.from_bytes(digest), BigInteger)))
+                ).scalar_one()
 
     @contextmanager
     def waiting_for(self, name: str) -> Iterator[None]:

@@ -39,11 +39,12 @@ def forget_annotator(log: Log, author: str) -> int:
 
 
 def forget_project(log: Log) -> None:
-    """Its labels, texts, fits and its link to the platform. Later annotations start it anew."""
+    """Its labels, texts, fits and its link to the platform. New annotations start it anew."""
+    kept = {key: value for key, value in log.plan.items() if key == "machine_users"}
     with log.changing() as writer:
         writer.leave_tombstones("project", [""])
         for row in writer.live(true()):
             writer.bury(row.key, FOREVER, row.author)
         for table in (snapshots, served, guesses, documents, notes):
             writer.connection.execute(delete(table).filter_by(log_id=log.id))
-        writer.connection.execute(update(logs).filter_by(id=log.id).values(link=None, plan={}))
+        writer.connection.execute(update(logs).filter_by(id=log.id).values(link=None, plan=kept))

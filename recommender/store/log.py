@@ -114,18 +114,21 @@ class Log:
                     writer.put(entry, old)
         return writer.changed
 
-    def synchronise(self, author: str, sent: Mapping[str, str], parsed: Sequence[Entry]) -> bool:
+    def synchronise(
+        self, author: str, sent: Mapping[str, str], parsed: Sequence[Entry], *, keep_finished: bool = False
+    ) -> bool:
         """Make an author's entries equal a platform's full list, whatever the stamps say. True if anything changed.
 
         `sent` has the fingerprint of every entry of that list, and `parsed` holds those whose fingerprint is not the
-        stored one. Other entries are retired; they return if they are sent again.
+        stored one. Other entries are retired; they return if they are sent again. A list that
+        leaves out documents without marks must `keep_finished` ones, which say that there is nothing in them.
         """
         with self.changing() as writer:
             held = writer.held(entries.c.key, [entry.key for entry in parsed])
             for entry in writer.admitted(parsed):
                 writer.put(entry, held.get(entry.key), sent[entry.key])
             for row in writer.live(entries.c.author == author):
-                if row.key not in sent:
+                if row.key not in sent and not (keep_finished and row.finished):
                     # The stamp moves on, so that `record` does not bring back the very state that was retired.
                     writer.bury(row.key, row.stamp + 1, row.author)
         return writer.changed

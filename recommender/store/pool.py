@@ -178,7 +178,7 @@ class Pool:
             "priority": 1e9,
             "reason": f"Annotator {author} asked for an expert.",
         }
-        self.set({key: values}, documents.c.flagged_at < stamp)
+        self.set({key: values}, (documents.c.flagged_at < stamp) & (documents.c.reason != values["reason"]))
 
     def set(self, values: Mapping[str, Mapping[str, Any]], condition: ColumnElement[bool] | None = None) -> None:
         """Change the same columns of some documents."""

@@ -72,6 +72,9 @@ class Writer:
         if old and old.stamp == FOREVER:
             return
         before, marks = entry_in(old) if old else None, entry.marks
+        if before and old and old.finished > self._finished and not marks and not any(m.span for m in before.marks):
+            # Still empty, and known over the API to be finished.
+            return
         row = {"log_id": self._log_id, "key": entry.key, "document": entry.document.key, "author": entry.author}
         row |= {"stamp": entry.stamp, "fingerprint": fingerprint, "finished": old.finished if old else self._finished}
         if before == (entry if marks else None):

@@ -12,8 +12,9 @@ from recommender.tasks.task import Passage, Sample, Task, example_of
 from recommender.units import Example, Space, Unit
 
 _CONTEXT = 200
-# Labels are short and soon repeat. This many answers, nearly all different and all plain words, are no labels.
-_FEWEST_PARAPHRASES, _DISTINCT_SHARE, _WORDS_OF_A_DESCRIPTION = 8, 0.85, 4
+# Labels soon repeat. So many answers that nearly all differ are no labels, and fewer if they are sentences.
+_FEWEST_ANSWERS, _FEWEST_SENTENCES, _DISTINCT_SHARE = 20, 4, 0.85
+_WORDS_OF_A_DESCRIPTION = 4
 
 
 class WritingTask(Task):
@@ -100,14 +101,13 @@ def infer_writing(target: Target, settings: Settings, entries: Sequence[Entry]) 
     ]
     if any(map(any, gaps)) and len(gaps) >= 0.7 * len(pairs):
         return "segmentation"
-    if sum(len(answer.split()) for answer in answers) >= _WORDS_OF_A_DESCRIPTION * len(answers) > 0:
-        return "description"
+    are_long = sum(len(answer.split()) for answer in answers) >= _WORDS_OF_A_DESCRIPTION * len(answers)
+    if target.free_text == "maybe":
+        are_sentences = are_long and all(answer[-1] in ".!?。" for answer in answers)
+        are_words = is_on_words and all(answer.replace(" ", "").isalpha() and answer.islower() for answer in answers)
+        fewest = _FEWEST_SENTENCES if are_sentences else _FEWEST_ANSWERS
+        if not (are_long or are_words) or len(set(answers)) < max(_DISTINCT_SHARE * len(answers), fewest):
+            return "none"
     # A lemma or a normalised spelling begins like its word, and a paraphrase does not.
     is_derived = 2 * sum(answer[:3].lower() == about[:3].lower() for answer, about in pairs) > len(pairs)
-    if target.free_text == "maybe":
-        are_words = all(answer.replace(" ", "").isalpha() and not answer.isupper() for answer in answers)
-        if not (
-            is_on_words and are_words and len(set(answers)) >= max(_DISTINCT_SHARE * len(answers), _FEWEST_PARAPHRASES)
-        ):
-            return "none"
-    return "paraphrase" if is_on_words and not is_derived else "description"
+    return "paraphrase" if is_on_words and not (are_long or is_derived) else "description"

@@ -47,6 +47,9 @@ class Proposer(Protocol):
     def prior(self) -> Mapping[str, float]:
         """The weight of each feature before any annotation. "" is the constant."""
 
+    def is_ready(self, *, wait: bool) -> bool:
+        """With `wait`, it first loads whatever it lacks. Until then it proposes nothing."""
+
     def point(self, unit: Unit) -> Floats:
         """Where a unit lies in the memory."""
 
@@ -103,7 +106,7 @@ class Composer:
         self._changes += _JUDGED
 
     def absorb(self, *, until: float = math.inf, newest_first: bool = True) -> bool:
-        """Nothing slow is encoded, so it is always done."""
+        """Only background work, which takes the oldest first, waits for the proposer's models."""
         with self._lock:
             keys, self._waiting = list(self._waiting)[-self._settings.memory_size :], {}
             if examples := list(filter(None, map(self.decision_on, keys))):
@@ -117,13 +120,13 @@ class Composer:
                     base_right=blank > 0,
                     base_entropy=blank,
                 )
-        return True
+        return self._proposer.is_ready(wait=not newest_first)
 
     def fit(self) -> Snapshot:
         """Each recent decision is proposed for without itself, and the weights learn which candidates were
         worth most.
         """
-        self.absorb()
+        self.absorb(newest_first=False)
         self._changes, position, count = 0, self._position, len(self._decisions)
         judged = [(one, *self._candidates(one.unit)[:2]) for one in self.in_force()[-_JUDGED:]]
         if judged := [one for one in judged if one[1]]:

@@ -62,6 +62,9 @@ class Describer:
         self._template = lru_cache(4096)(self._make_template)
         self._verbatim, self._pairs = Counter[tuple[str, str]](), Counter[tuple[str, str]]()
 
+    def is_ready(self, *, wait: bool) -> bool:
+        return True
+
     def pairs(self, unit: Unit) -> Pairs:
         return {name: value for text in unit.texts for name, value in pairs_in(text, self._delimiters).items()}
 
@@ -105,14 +108,14 @@ class Describer:
         ]:
             shared = sum(support[gram] for gram in _grams(text)) / max(len(witnesses), 1)
             features = {
-                "agreement": 2 * shared / (len(_grams(text)) + usual),
+                "agreement": 2 * shared / max(len(_grams(text)) + usual, 1),
                 "omitted": len(omitted),
                 "fluency": fluency,
             }
             candidates.setdefault(
                 text, Candidate(text, features, source, f"omits {', '.join(sorted(omitted))}" * bool(omitted))
             )
-        return list(candidates.values())
+        return [one for one in candidates.values() if one.text]
 
     def _adapted(self, pairs: Pairs, neighbours: Sequence[Example]) -> tuple[list[Draft], list[str]]:
         """Texts with the new values, whole or spliced, that say nothing false. And the nearest, to judge them by."""
@@ -121,9 +124,13 @@ class Describer:
             return word if all(name in pairs and value in (None, pairs[name]) for name, value in needs) else None
 
         def written(words: Iterable[Word | None]) -> str:
-            text = "".join(one.text + (pairs[one.attribute] if one.is_slot else "") for one in words if one)
-            # A value may bring the article that the template has already.
-            return re.sub(r"(?i)\b(\w+) (?=\1\b)", "", text).strip()
+            parts: list[str] = []
+            for word in filter(None, words):
+                value = pairs[word.attribute] if word.is_slot else ""
+                # A value may bring the article that the template has already.
+                is_doubled = parts and value.lower().startswith(parts[-1].strip().lower() + " ")
+                parts[len(parts) - bool(is_doubled) :] = [word.text + value]
+            return "".join(parts).strip()
 
         # Templates are made anew whenever the counts behind them have doubled.
         templates = [

@@ -33,8 +33,15 @@ class Paraphraser:
     }
 
     def __init__(self, settings: Settings) -> None:
-        self._settings = settings
+        self._settings, self._is_ready = settings, False
         self._accepted: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+
+    def is_ready(self, *, wait: bool) -> bool:
+        if wait:
+            wordnet(Path(self._settings.wordnet))
+            language_model(self._settings.language_model)
+        self._is_ready |= wait
+        return self._is_ready
 
     def point(self, unit: Unit) -> Floats:
         return point_of(
@@ -50,6 +57,8 @@ class Paraphraser:
         return float(text.lower() in (answer.lower() for answer in answers))
 
     def propose(self, unit: Unit, neighbours: Sequence[Example], offered: Sequence[str]) -> list[Candidate]:
+        if not self._is_ready:
+            return []
         word, net, model = (
             unit.form,
             wordnet(Path(self._settings.wordnet)),
@@ -101,6 +110,8 @@ class Paraphraser:
 
     def point_out(self, text: str) -> list[Span]:
         """Words that are overused, from their second use on, and words that do not fit their context."""
+        if not self._is_ready:
+            return []
         words = {match.span(): match[0].lower() for match in re.finditer(rf"[^\W\d_]{{{_SHORTEST},}}", text)}
         net, counts, first = (
             wordnet(Path(self._settings.wordnet)),

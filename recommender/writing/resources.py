@@ -123,7 +123,7 @@ class LanguageModel:
         """The pieces that the model would not put there, although it sees them."""
         with self._lock:
             inputs = self._tokenizer(text, truncation=True, return_offsets_mapping=True, return_tensors="pt")
-        with torch.inference_mode():
+        with self._lock, torch.inference_mode():
             own = self._model(inputs["input_ids"]).logits[0].softmax(1).gather(1, inputs["input_ids"].T)[:, 0]
         return (
             (start, end)

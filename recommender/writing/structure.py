@@ -31,16 +31,16 @@ def _read(text: str, between: str, within: str) -> list[tuple[str, str]]:
             return list(_flatten(json.loads(text), "", 0))
         except (RecursionError, ValueError):
             return re.findall(r"\[([^\s\[\]]+)([^\[\]]*)", text)
-    if text.endswith("]"):
+    if text.rstrip(" .,;").endswith("]"):
         found = (part.partition("[") for part in text.split("]"))
         return [(name.strip(f" {between}"), value) for name, bracket, value in found if bracket]
+    # A part without a name of its own, as in an address with a comma, belongs to the value before it.
+    outer, inner = re.escape(between), re.escape(within)
     parts = [
-        re.split(f"[{re.escape(within)}]", part, maxsplit=1)
-        for part in re.split(f"[{re.escape(between)}]", text)
-        if part.strip()
+        re.split(f"[{inner}]", one, maxsplit=1) for one in re.split(f"[{outer}](?=[^{outer}{inner}]*[{inner}])", text)
     ]
     is_list = len(parts) > 1 and all(len(part) == 2 for part in parts)
-    return [(part[0].strip(), part[1]) for part in parts] if is_list else []
+    return [(part[0].strip(), part[1].strip(f" {between}")) for part in parts] if is_list else []
 
 
 def _flatten(value: Any, path: str, depth: int) -> Iterator[tuple[str, str]]:

@@ -114,6 +114,12 @@ def test_exported_cells_are_never_formulas_and_come_back_whole(tmp_path_factory,
     assert summary(read_dataset(path)) == [(text, {"=x"}) for text in texts]
 
 
+def test_stray_quotes_in_tsv_and_empty_sets(read):
+    assert len(read("a.tsv", 'text\tlabel\n"Great\tpos\nawful\tneg\nso-called art"\tneg\n')) == 3
+    assert read("a.csv", "text,labels\na,[]\nb,x\n") == [("a", set()), ("b", {"x"})]
+    assert read("a.conll", "# sent_id = 2\nOmar\t_\t_\tB-PER\n") == [("Omar", {("Omar", "PER")})]
+
+
 def test_conll_and_conllu(read):
     conll = "-DOCSTART- O\n\nAnna I-PER\nBerg I-PER\nOmar B-PER\n# O\n\r\nOslo S-LOC"
     assert read("a.conll", conll) == [
@@ -153,6 +159,8 @@ def test_an_inception_project_counts_the_curated_and_the_read_sentences(tmp_path
         ("a.csv", "text,label,label\nfine,a,b\n", "two columns called"),
         ("a.csv", "text,label\ncafé,a\n".encode("cp1252"), "line 2, is not in utf-8"),
         ("a.csv", "", "is empty"),
+        ("a.csv", 'text,label\n"Hello, he said "hi"\n', "row 2, has a stray quote"),
+        ("a.csv", "text,labels\nfine,\"['x', 'y']\"\n", "row 2, is not valid JSON"),
         ("a.jsonl", '{"text": "a", "label": "b"}\n{"text": "a"', "line 2, is not valid JSON"),
         ("a.jsonl", lines({"text": "a", "spans": [[0, 9, "x"]]}), "line 1, .*outside the text"),
         ("a.conll", "Anna B-PER\nleft\n", "line 2, has 1 columns"),

@@ -70,3 +70,26 @@ def test_annotators_learn_from_the_curator_and_from_each_other_only_if_asked(ser
     assert other.predict(other.document([TEXT], 5))[TEXT][0].label == expected
     if not share_memory:
         assert other.predict(other.document([TEXT], 0))[TEXT][0].label == "Billing"
+
+
+def test_an_expert_who_corrects_an_annotation_in_place_answers(install):
+    installation = install(recommenders={"default": {"experts": ["9"]}})
+    project = LabelStudio(installation.url, CONFIG).teach(TICKETS)
+    project.predict(task := project.task(MIXED))
+    first = project.submit(task, "Billing")
+    assert queue_of(installation)
+    project.submit(
+        task, "Account", "ANNOTATION_UPDATED", id=first["id"], updated_by=9, created_at="2020-01-01T00:00:00Z"
+    )
+    assert not queue_of(installation)
+
+
+def test_a_machine_label_is_not_learnt_even_without_our_record_of_it(url):
+    project = LabelStudio(url, CONFIG)
+    result = {
+        "from_name": "topic",
+        "value": {"choices": ["Account"]},
+        "meta": {"text": ["Machine-labelled. At most 5%."]},
+    }
+    project.submit(TEXT, [result], lead_time=None)
+    assert project.predict(TEXT).label == "Billing"

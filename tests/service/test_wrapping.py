@@ -83,6 +83,14 @@ def test_a_broken_base_is_named_and_the_memory_answers_until_it_recovers(serve, 
     assert base_status(project).startswith("up")
 
 
+def test_one_text_that_the_base_cannot_take_costs_no_other(serve):
+    project = LabelStudio(serve(base=python(TRUTH.__getitem__)), CONFIG)
+    alone = [
+        "memory alone" in one.explanation for one in project.predict_all([TICKETS[0][0], "Unknown", TICKETS[1][0]])
+    ]
+    assert (alone, base_status(project)[:2]) == ([False, True, False], "up")
+
+
 def test_a_base_that_hangs_is_waited_for_once(serve):
     released, calls = threading.Event(), []
 

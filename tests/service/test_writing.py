@@ -41,6 +41,25 @@ def test_the_papers_method_copies_the_neighbour(origin, url):
     assert project.predict("name[Lumen], food[Korean]")["answer"]["text"] == ["Cobalt serves Korean food."]
 
 
+def test_long_labels_stay_labels(url):
+    labels = ["Request to change a booking", "Question about a late delivery"]
+    client = Inception(url).train([(f"Ticket {n}", labels[n % 2]) for n in range(24)])
+    assert {one.label for one in client.predict(["Where is my parcel?"])["Where is my parcel?"]} == set(labels)
+
+
+def test_a_value_stays_whole(url):
+    project = taught(
+        url,
+        [
+            ("name: Aster, area: park", "The Aster is near the park."),
+            ("name: Brio, area: bay", "The Brio is near the bay."),
+        ],
+    )
+    assert project.predict("name: The Bora Bora, area: mill, Leeds")["answer"]["text"] == [
+        "The Bora Bora is near the mill, Leeds."
+    ]
+
+
 def test_a_table_is_described(url):
     config = config_of('<TextArea name="answer" toName="text"/>', objects='<Table name="text" value="$text"/>')
     rows = [
@@ -85,15 +104,23 @@ def test_a_feature_without_a_tagset_may_hold_texts(url):
     )
     segmented.settle()
     assert segmented.labels("rainlight") == {"rainlight": "rain-light"}
-    replaced = Inception(url, layer="Entity", anchoring="tokens").train(
-        [Marked(f"It was very [{a}|{b}].") for a, b in REPLACED.items()]
+    more = dict(
+        zip(
+            ["small", "old", "new", "near", "loud", "dark", "soft", "wet", "sad", "tired", "angry", "neat"],
+            ["little", "aged", "fresh", "close", "noisy", "dim", "gentle", "damp", "unhappy", "weary", "cross", "tidy"],
+            strict=True,
+        )
     )
+    replaced = Inception(url, layer="Entity", anchoring="tokens").train(
+        [Marked(f"It was very [{a}|{b}].") for a, b in (REPLACED | more).items()]
+    )
+    replaced.settle()
     offered = {one.label for one in replaced.predict([Marked("We must [buy|] a new car.")])["buy"]}
     assert offered & {"purchase", "get"}
 
 
 def test_an_overused_word_is_pointed_out_with_a_replacement(url):
-    project = LabelStudio(url, ON_WORDS)
+    project = LabelStudio(url, ON_WORDS).teach([("A big house.", written("large", span=(2, 5)))])
     prediction = project.predict("It is an important day. The match is important. Winning is important to us.")
     suggested = prediction.of_type("textarea")[0]
     assert prediction.spans["important"] == "Replace"

@@ -40,6 +40,7 @@ class Result(BaseModel):
     from_name: str = ""
     to_name: Any = None
     origin: Any = None
+    meta: Any = None
     value: Any = None
     from_id: Any = None
     to_id: Any = None
@@ -59,7 +60,18 @@ class Annotation(BaseModel):
     lead_time: float | None = None
     updated_by: Any = None
     parent_prediction: int | None = None
+    created_at: Time | None = None
     updated_at: Time | None = None
+
+    @property
+    def creator(self) -> str:
+        return str((self.completed_by.get("id") if isinstance(self.completed_by, dict) else self.completed_by) or "")
+
+    @property
+    def author(self) -> str:
+        """Whoever had the last word. On creation, `updated_by` may be a script that acts for someone."""
+        is_edited = self.created_at and self.updated_at and (self.updated_at - self.created_at).total_seconds() > 1
+        return str(self.updated_by) if is_edited and isinstance(self.updated_by, int) else self.creator
 
     @property
     def is_human(self) -> bool:

@@ -42,13 +42,14 @@ def read_entry(annotation: Annotation, document: Document, config: LabellingConf
             is_open = control.name not in answered and not control.conditions
             if (control.several and is_open) if control.kind == "text" else (is_open or control.name in answered):
                 marks.append(Mark(control.name, ()))
-    author = annotation.completed_by.get("id") if isinstance(annotation.completed_by, dict) else annotation.completed_by
     stamp = round(annotation.updated_at.timestamp() * 1e6) if annotation.updated_at else 0
-    return Entry(str(annotation.id), document, tuple(marks), str(author or ""), stamp)
+    return Entry(str(annotation.id), document, tuple(marks), annotation.author, stamp)
 
 
 def asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
-    """Whether the person ticked the flag, and did not merely leave ours ticked."""
+    """Whether the person ticked the flag, and did not merely leave ours or another's ticked."""
+    if annotation.author != annotation.creator:
+        return False
     ticked = (one for one in annotation.result if config.flag and one.from_name == config.flag.name)
     return any(
         one.origin != "prediction" and isinstance(one.value, dict) and one.value.get("choices") for one in ticked
