@@ -19,7 +19,7 @@ from recommender.platforms.label_studio.tasks import read_document, read_marks
 from recommender.service import label_studio as routes
 from recommender.service.engine import Engine
 from recommender.service.queue import refill
-from recommender.store.database import in_parts
+from recommender.store.database import in_parts, now
 from recommender.store.directory import entry_keys, logs_where
 from recommender.store.log import Endpoint, Log
 from recommender.store.pool import MachineLabels, Standing
@@ -27,6 +27,8 @@ from recommender.store.pool import MachineLabels, Standing
 _CHUNK = 100
 # An annotator may have a superseded prediction open, and Label Studio refuses a submit whose prediction is gone.
 _GRACE = timedelta(hours=1)
+# Label Studio on SQLite fails a request that meets another's write, so bulk changes wait until nobody annotates.
+_QUIET_MICROSECONDS = 600 * 10**6
 
 
 class LabelStudioProject:
@@ -68,8 +70,9 @@ class LabelStudioProject:
 
         It resumes where it stopped. Returns the tasks changed.
         """
-        pool, position = self._engine.pool_of(self.log), self.log.row().position
-        due, changed = pool.unshown(position), 0
+        pool, row = self._engine.pool_of(self.log), self.log.row()
+        position, renew = row.position, not grace or now() - row.changed_at > _QUIET_MICROSECONDS
+        due, changed = pool.unshown(position if renew else 0), 0
         # An expert must not see the machine's label as if it were settled, least of all in the audit.
         self._withdraw({one.key: one for one in due if one.is_awaiting})
         held: defaultdict[str, list[messages.Prediction]] = defaultdict(list)
@@ -84,7 +87,7 @@ class LabelStudioProject:
                     self._engine, self.log, self._config, self._targets, documents, standings, math.inf
                 )
                 by_task = {document.key: one for document, one in zip(documents, fresh, strict=True)}
-                changed += self._replace(by_task, held, grace)
+                changed += self._replace(by_task, held, grace, renew=renew)
                 pool.set({key: {"shown_at": position, "shown_flag": one.is_awaiting} for key, one in standings.items()})
                 advance(len(standings))
         return changed
@@ -129,9 +132,10 @@ class LabelStudioProject:
         return ours, all(one.id in ours or one.was_cancelled for one in annotations)
 
     def _replace(
-        self, fresh: Mapping[str, Any], held: Mapping[str, list[messages.Prediction]], grace: timedelta
+        self, fresh: Mapping[str, Any], held: Mapping[str, list[messages.Prediction]], grace: timedelta, *, renew: bool
     ) -> int:
-        """A prediction is changed in place, since an annotator may have it open."""
+        """A prediction is changed in place, since an annotator may have it open. Without `renew`, only for its flag."""
+        told: Callable[[Any], object] = (lambda result: result) if renew else _is_flagged
         new, changed = [one | {"task": int(key)} for key, one in fresh.items() if one and not held.get(key)], set()
         for part in in_parts(new):
             self.api.call("POST", f"projects/{self.api.project}/import/predictions", part)
@@ -140,7 +144,7 @@ class LabelStudioProject:
             for old, successor in zip(ours, [*ours[1:], None], strict=False):
                 if successor and successor.created_at and datetime.now(UTC) - successor.created_at >= grace:
                     self.api.call("DELETE", f"predictions/{old.id}/")
-                elif (old.result, old.model_version) != (wanted["result"], routes.TITLE_OF_BACKEND):
+                elif old.model_version != routes.TITLE_OF_BACKEND or told(old.result) != told(wanted["result"]):
                     self.api.call(
                         "PATCH",
                         f"predictions/{old.id}/",
@@ -208,7 +212,11 @@ def _ours(predictions: Sequence[messages.Prediction]) -> list[messages.Predictio
     return [one for one in predictions if (one.model_version or "").startswith((routes.TITLE_OF_BACKEND, "araida-"))]
 
 
+def _is_flagged(result: Any) -> bool:
+    return FLAG in json.dumps(result)
+
+
 def _agree(standing: Standing, held: Sequence[messages.Prediction]) -> bool:
     """A task with nothing to suggest has no prediction."""
-    flags = [FLAG in json.dumps(one.result) for one in held]
+    flags = [_is_flagged(one.result) for one in held]
     return flags == [standing.is_awaiting] or (not flags and standing.labelled and not standing.is_awaiting)

@@ -48,6 +48,8 @@ class Server(BaseApplication):  # type: ignore[misc]
             # Many may wait in `predict` for a model, while webhooks must always find a free thread.
             "threads": 64,
             "timeout": 300,
+            # A request that is sent just as an idle connection is closed would be lost, and no platform resends one.
+            "keepalive": 0,
             "control_socket_disable": True,
             "logconfig_dict": LOGGING,
             # A connection must not be shared across a fork.

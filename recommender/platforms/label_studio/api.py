@@ -5,6 +5,8 @@ from collections.abc import Iterator
 from itertools import count
 from typing import Any
 
+from requests.adapters import HTTPAdapter, Retry
+
 from recommender.errors import RemoteError, redact, shorten
 from recommender.platforms.label_studio import messages
 from recommender.remote import Remote
@@ -12,6 +14,16 @@ from recommender.remote import Remote
 _PAGE = 200
 # An access token lasts 300 s.
 _ACCESS_SECONDS = 240
+# On SQLite it answers 500 to a request that meets another's write. A repeated POST could create a thing twice.
+_RETRY = Retry(
+    total=3,
+    connect=0,
+    read=0,
+    status_forcelist=[500],
+    allowed_methods=["GET", "PATCH", "DELETE"],
+    backoff_factor=0.5,
+    raise_on_status=False,
+)
 _FIXES = {
     401: "It refuses the token. Copy it from Account & Settings; a legacy token works only where those are enabled.",
     404: "Check the address and the project's number.",
@@ -24,6 +36,7 @@ class LabelStudioApi:
     def __init__(self, url: str, token: str, project: int) -> None:
         self.url, self.project = url, project
         self._remote, self._token, self._expiry = Remote(f"{url}/api"), token.strip(), 0.0
+        self._remote.session.mount(self._remote.url, HTTPAdapter(max_retries=_RETRY))
 
     def call(self, method: str, path: str, body: Any = None, **params: Any) -> Any:
         try:
