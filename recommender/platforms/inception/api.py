@@ -19,7 +19,6 @@ _FIXES = {
 
 class InceptionApi:
     def __init__(self, url: str, user: str, password: str, project: int) -> None:
-        self.url, self.project = url, project
         self._remote = Remote(f"{url}/api/aero/v1/projects/{project}")
         self._remote.session.auth = user.encode(), password.encode()  # type: ignore[assignment]
 
@@ -61,6 +60,5 @@ class InceptionApi:
         try:
             return self._remote.send(method, path, **options)
         except RemoteError as error:
-            raise RemoteError(
-                f"INCEpTION {error}. {_FIXES.get(error.status or 0, 'Check its address.')}", error.status
-            ) from None
+            fix = _FIXES.get(error.status or 0, "Check its address.")
+            raise RemoteError(f"INCEpTION {error}. {fix}", error.status) from None

@@ -28,7 +28,7 @@ def read_entry(source: XmiDocument, features: Sequence[Feature], *, with_tokens:
     The spans that a relation or link may join are marks too. Their first label is their type.
     """
     what = f"Document {source.document_id}"
-    with viewing(source.xmi.decode(), what) as view:
+    with viewing(source.xmi, what) as view:
         sentences = sorted(set(view.spans(view.select([SENTENCE]))))
         tokens = sorted(view.spans(view.select([TOKEN]))) if with_tokens else []
         marks = {mark for feature in features for _, mark in _marks(view, feature)}
@@ -91,4 +91,5 @@ def _apart(tokens: Iterable[Span]) -> Iterator[Span]:
     reached = 0
     for start, end in tokens:
         if reached <= start < end:
-            yield start, (reached := end)
+            yield start, end
+            reached = end

@@ -43,10 +43,9 @@ def write_reply(entry: Entry, feature: Feature, advice: Sequence[Advice]) -> dic
 
 
 def blank_view(text: str, feature: Feature) -> View:
-    spaces = {"xmi": XMI, "cas": CAS, "layer": tag_of(feature.layer)}
-    root = etree.Element(
-        f"{XMI}XMI", {f"{XMI}version": "2.0"}, {name: s[1 : s.index("}")] for name, s in spaces.items()}
-    )
+    tags = {"xmi": XMI, "cas": CAS, "layer": tag_of(feature.layer)}
+    namespaces = {prefix: tag[1 : tag.index("}")] for prefix, tag in tags.items()}
+    root = etree.Element(f"{XMI}XMI", {f"{XMI}version": "2.0"}, namespaces)
     etree.SubElement(root, f"{CAS}NULL", {ID: "0"})
     sofa = {ID: "1", "sofaNum": "1", "sofaID": "_InitialView", "mimeType": "text", "sofaString": legal(text)}
     etree.SubElement(root, f"{CAS}Sofa", sofa)
@@ -69,11 +68,15 @@ class Writer:
             span, extras = advice.to, extras | {GOVERNOR: self.end(HOST, span), DEPENDENT: self.end(HOST, advice.to)}
         self.fill(self.annotate(self._feature.layer, span, extras), labels, advice.to)
 
+    def add_answer(self, advice: Advice) -> None:
+        """The chosen labels: together in an array, or else each as an annotation of its own."""
+        for labels in [advice.labels] if self._feature.values == "array" else [[label] for label in advice.labels]:
+            self.add(advice, labels)
+
     def annotate(self, type_name: str, span: Span, features: dict[str, str] | None = None) -> etree._Element:
         begin, end = (str(self._view.offsets.to_units(edge)) for edge in span)
-        element = self._new(
-            tag_of(type_name), {"sofa": self._view.sofa, "begin": begin, "end": end, **(features or {})}
-        )
+        place = {"sofa": self._view.sofa, "begin": begin, "end": end}
+        element = self._new(tag_of(type_name), place | (features or {}))
         self._added.append(element.get(ID, ""))
         return element
 
@@ -94,10 +97,11 @@ class Writer:
             holder.set(name, " ".join([*holder.get(name, "").split(), *keys]))
         elif feature.values == "array":
             holder, name = self._holder(element, "StringArray")
-            # An empty attribute is an empty array, and none at all is no array.
-            holder.set(name, "")
             if any(labels):
-                del holder.attrib[name]
+                holder.attrib.pop(name, "")
+            else:
+                # An empty attribute is an empty array, and none at all is no array.
+                holder.set(name, "")
             for label in filter(None, labels):
                 etree.SubElement(holder, name).text = label
         elif labels[0]:

@@ -59,9 +59,11 @@ class View:
 
 
 @contextmanager
-def viewing(xmi: str, what: str) -> Iterator[View]:
+def viewing(xmi: str | bytes, what: str) -> Iterator[View]:
     """A reference or number that turns out to be wrong inside the block becomes a message."""
     try:
-        yield View(parse_xml(xmi, what), what)
+        yield View(parse_xml(xmi.decode() if isinstance(xmi, bytes) else xmi, what), what)
+    except UnicodeDecodeError as error:
+        raise BadInputError(f"{what} is not in UTF-8. Export it again.") from error
     except (KeyError, ValueError) as error:
         raise BadInputError(f"{what} is not valid XMI for its type system: {shorten(repr(error), 120)}") from error

@@ -34,7 +34,7 @@ class LabelStudioApi:
     """`token` is a legacy token, or a personal one, which is exchanged for an access token as needed."""
 
     def __init__(self, url: str, token: str, project: int) -> None:
-        self.url, self.project = url, project
+        self.project = project
         self._remote, self._token, self._expiry = Remote(f"{url}/api"), token.strip(), 0.0
         self._remote.session.mount(self._remote.url, HTTPAdapter(max_retries=_RETRY))
 

@@ -15,6 +15,7 @@ from recommender.platforms.parsing import parse_xml
 
 VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
 
+_OBJECT_TAGS = ("text", "paragraphs", "table")
 _SPAN_TAGS, _CHOICE_TAGS = ("labels", "paragraphlabels"), ("choices", "taxonomy", "rating", "textarea")
 _USUAL_STARS = 5
 _COMMENT = re.compile("comment|note|remark|feedback|reason", re.IGNORECASE)
@@ -88,9 +89,7 @@ class LabellingConfig:
 def read_config(xml: str) -> LabellingConfig:
     """Unsupported controls are left alone. If there is no other, the error says what is wrong with each."""
     root = parse_xml(xml, "The labelling config")
-    objects = [
-        e for e in root.iter() if _tag(e) in ("text", "paragraphs", "table") and VARIABLE.search(e.get("value", ""))
-    ]
+    objects = [e for e in root.iter() if _tag(e) in _OBJECT_TAGS and VARIABLE.search(e.get("value", ""))]
     sources = {source.name: source for source in map(_source, objects)}
     by_url = {e.get("name", "") for e in objects if _attribute(e, "valueType").lower() == "url"}
     controls, refusals, flag, explanation = [], [], None, None
@@ -100,7 +99,8 @@ def read_config(xml: str) -> LabellingConfig:
             continue
         control = _control(element, name, to_name)
         if control.type == "choices" and (flags := tuple(label for label in control.labels if label.name == FLAG)):
-            flag = flag or (Control(name, to_name, "choices", flags) if control.kind == "text" else None)
+            if flag is None and control.kind == "text":
+                flag = Control(name, to_name, "choices", flags)
             if len(control.labels) > 1:
                 refusals.append(f"{shorten(name)!r} offers {FLAG!r}, which needs a Choices control of its own")
         elif control.type == "textarea" and name == "explanation":
@@ -115,12 +115,13 @@ def read_config(xml: str) -> LabellingConfig:
     refusals += [f"{shorten(control.name)!r} applies to regions, which no Labels control marks" for control in orphans]
     controls = sorted((one for one in controls if one not in orphans), key=lambda control: control.kind == "region")
     # Relations have no control of their own in results, and join regions of any object.
-    for element in [e for e in root.iter() if _tag(e) == "relations"][:1]:
-        labels, several = _labels(element), _attribute(element, "choice").lower() != "single"
+    if (relations := next((e for e in root.iter() if _tag(e) == "relations"), None)) is not None:
+        labels, several = _labels(relations), _attribute(relations, "choice").lower() != "single"
         controls += [Control(f"relations in {name}", name, "relation", labels, "relation", several) for name in marked]
     if not controls:
+        reasons = f": {'; '.join(refusals[:3])}" if refusals else ""
         raise UnsupportedError(
-            f"The labelling config has no control to suggest for{': ' * bool(refusals)}{'; '.join(refusals[:3])}. "
+            f"The labelling config has no control to suggest for{reasons}. "
             "Add Choices, Taxonomy, Rating, Labels or TextArea on a Text or Paragraphs object; "
             "docs/tasks.md has the details."
         )

@@ -33,13 +33,11 @@ def write_prediction(
     if config.flag and notice:
         results.append(_result(config.flag, {"choices": [config.flag.labels[0].value]}))
     if config.explanation:
-        several = len(config.controls) > 1
-        lines = [
-            f"{c.name}: {line}" if several else line for c in shown for line in _lines(config, c, document, replies)
-        ]
+        lines = [line for control in shown for line in _lines(config, control, document, replies[control.name])]
         if notice and not (lines and lines[0].startswith(FLAG)):
             lines.insert(0, notice)
-        results += [_result(config.explanation, {"text": lines}, readonly=True)] * bool(lines)
+        if lines:
+            results.append(_result(config.explanation, {"text": lines}, readonly=True))
     score = math.prod(_score(control, replies[control.name]) for control in shown) if shown else 0
     return {"result": results, "score": score, "model_version": version}
 
@@ -84,10 +82,8 @@ def write_results(
             if control.type == "textarea" and region not in ids and region not in drawn:
                 # A word that is pointed out needs a region to carry its replacement.
                 host = next(c for c in config.controls if (c.kind, c.to_name) == ("span", control.to_name))
-                ids[region], names = (
-                    f"r{number}-{one.span[0]}-{one.span[1]}",
-                    [label.value for label in host.labels[:1]],
-                )
+                names = [label.value for label in host.labels[:1]]
+                ids[region] = f"r{number}-{one.span[0]}-{one.span[1]}"
                 results.append(_result(host, place | write_labels(host, names), id=ids[region]))
                 held[region][host.name] = _spellings(host, names)
             if region in ids and all(_holds(condition, held[region]) for condition in control.region_conditions):
@@ -105,13 +101,12 @@ def _relations(control: Control, advice: Sequence[Advice], ids: RegionIds) -> It
             yield {"type": "relation", **ends, "labels": [label for label in labels if label]}
 
 
-def _lines(
-    config: LabellingConfig, control: Control, document: Document, replies: Mapping[str, Reply]
-) -> Iterator[str]:
+def _lines(config: LabellingConfig, control: Control, document: Document, reply: Reply) -> Iterator[str]:
     text = document.texts[config.sources[control.to_name].value] if control.kind != "text" else ""
-    for one in sorted(replies[control.name].advice, key=lambda one: -one.error)[:_EXPLAINED]:
+    start = f"{control.name}: " if len(config.controls) > 1 else ""
+    for one in sorted(reply.advice, key=lambda one: -one.error)[:_EXPLAINED]:
         places = " → ".join(f"“{shorten(text[slice(*span)], 40)}”" for span in (one.span, one.to) if span)
-        yield f"{places}: {one.explanation}" if places else one.explanation
+        yield f"{start}{places}: {one.explanation}" if places else start + one.explanation
 
 
 def _score(control: Control, reply: Reply) -> float:

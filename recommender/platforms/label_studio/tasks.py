@@ -39,8 +39,11 @@ def read_entry(annotation: Annotation, document: Document, config: LabellingConf
         # What a submitted annotation lacks is not there, unless its control may have been hidden.
         answered = {mark.target for mark in marks}
         for control in config.controls:
-            is_open = control.name not in answered and not control.conditions
-            if (control.several and is_open) if control.kind == "text" else (is_open or control.name in answered):
+            if control.kind == "text":
+                is_complete = control.several and control.name not in answered and not control.conditions
+            else:
+                is_complete = control.name in answered or not control.conditions
+            if is_complete:
                 marks.append(Mark(control.name, ()))
     stamp = round(annotation.updated_at.timestamp() * 1e6) if annotation.updated_at else 0
     return Entry(str(annotation.id), document, tuple(marks), annotation.author, stamp)
@@ -48,12 +51,10 @@ def read_entry(annotation: Annotation, document: Document, config: LabellingConf
 
 def asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
     """Whether the person ticked the flag, and did not merely leave ours or another's ticked."""
-    if annotation.author != annotation.creator:
+    if config.flag is None or annotation.author != annotation.creator:
         return False
-    ticked = (one for one in annotation.result if config.flag and one.from_name == config.flag.name)
-    return any(
-        one.origin != "prediction" and isinstance(one.value, dict) and one.value.get("choices") for one in ticked
-    )
+    own = (one for one in annotation.result if one.from_name == config.flag.name and one.origin != "prediction")
+    return any(isinstance(one.value, dict) and one.value.get("choices") for one in own)
 
 
 def read_marks(results: Sequence[Result], document: Document, config: LabellingConfig) -> tuple[list[Mark], Regions]:
@@ -67,7 +68,8 @@ def read_marks(results: Sequence[Result], document: Document, config: LabellingC
             continue
         labels = read_labels(control, result.value)
         if control.kind == "text":
-            marks += [Mark(control.name, labels)] * bool(labels)
+            if labels:
+                marks.append(Mark(control.name, labels))
         elif span := places[control.to_name].read(result.value):
             marks.append(Mark(control.name, labels, span))
             regions[str(result.id)] = control.to_name, span
@@ -104,4 +106,6 @@ def _look_up(data: Any, path: str) -> Any:
 
 
 def _as_text(value: Any) -> str:
-    return value if isinstance(value, str) else "" if value is None else json.dumps(value, ensure_ascii=False)
+    if value is None:
+        return ""
+    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

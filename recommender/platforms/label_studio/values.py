@@ -49,7 +49,9 @@ class Places:
 
     def write(self, span: Span) -> dict[str, Any]:
         value: dict[str, Any] = {"start": span[0], "end": span[1], "text": self._text[slice(*span)]}
-        for edge, offset in zip(("start", "end"), span, strict=True) if self._by_paragraph else ():
+        if not self._by_paragraph:
+            return value
+        for edge, offset in zip(("start", "end"), span, strict=True):
             number = bisect_right(self._starts, offset) - 1
             value |= {edge: str(number), f"{edge}Offset": self._offsets[number].to_units(offset - self._starts[number])}
         return value
