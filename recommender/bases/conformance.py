@@ -1,7 +1,7 @@
 """Checks that a base keeps the contract. Plugin authors call `check_base` from their own tests."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 from recommender.bases.protocol import Base, Brief, Guess, Item, Job, LearningBase, Lesson, checked
@@ -60,20 +60,17 @@ def _check_answers(base: Base, items: Sequence[Item], brief: Brief) -> list[obje
         return [_best(answer, brief) for answer in checked(base.predict(some, brief), some)]
 
     together = best(items)
-    rules: dict[str, Callable[[], bool]] = {
-        "gave answers that depend on the order of the items": lambda: best(items[::-1]) == together[::-1],
-        "gave another answer for an item on its own": lambda: best(items[:1]) == together[:1],
-    }
-    for complaint, holds in rules.items():
-        if not holds():
-            raise BaseError(complaint)
+    if best(items[::-1]) != together[::-1]:
+        raise BaseError("gave answers that depend on the order of the items")
+    if best(items[:1]) != together[:1]:
+        raise BaseError("gave another answer for an item on its own")
     return together
 
 
 def _best(answer: Sequence[Guess] | None, brief: Brief) -> object:
     if not answer:
         return answer
-    if brief.job not in ("span", "token"):
+    if not brief.wants_spans:
         return max(answer, key=lambda guess: round(guess.score or 0, 4)).label
     if any(guess.span is None for guess in answer):
         raise BaseError("gave a guess without a span")

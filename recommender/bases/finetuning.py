@@ -49,25 +49,23 @@ class Finetuned:
         held = frozenset(lessons)
         if len(held - self.learnt) <= _NEW_SHARE * known and len(self.learnt - held) <= _WITHDRAWN_SHARE * known:
             return self
-        if len({name for lesson in lessons for name in lesson.classes}) < 1 + (brief.job not in ("span", "token")):
+        fewest_classes = 1 if brief.wants_spans else 2
+        if len({name for lesson in lessons for name in lesson.classes}) < fewest_classes:
             return replace(self, learnt=frozenset(), model=None)
         # A tokenizer cannot be used by two threads at once.
         tokenizer = copy.deepcopy(self.tokenizer)
-        train = self._train_on_tokens if brief.job in ("span", "token") else self._train_on_texts
+        train = self._train_on_tokens if brief.wants_spans else self._train_on_texts
         return replace(self, learnt=held, model=train(lessons, tokenizer))
 
     def _train_on_texts(self, lessons: Sequence[Lesson], tokenizer: Any) -> Base:
         classes = sorted({name for lesson in lessons for name in lesson.classes})
         several = any(len(lesson.classes) > 1 for lesson in lessons)
-        rows = [
-            {
-                **tokenizer(*text_inputs(one.item), truncation=True, max_length=_MOST_TOKENS),
-                "labels": [float(name in one.classes) for name in classes]
-                if several
-                else classes.index(one.classes[0]),
-            }
-            for one in lessons
-        ]
+        rows = []
+        for lesson in lessons:
+            row = dict(tokenizer(*text_inputs(lesson.item), truncation=True, max_length=_MOST_TOKENS))
+            own = lesson.classes
+            row["labels"] = [float(name in own) for name in classes] if several else classes.index(own[0])
+            rows.append(row)
         problem = "multi_label_classification" if several else "single_label_classification"
         model = self._new(AutoModelForSequenceClassification, classes, problem_type=problem)
         return TextModel(self._train(model, rows, DataCollatorWithPadding(tokenizer)), tokenizer)
@@ -98,9 +96,8 @@ class Finetuned:
         schedule = get_linear_schedule_with_warmup(optimiser, steps // 10, steps)  # type: ignore[no-untyped-call]
         generator, batches = torch.Generator().manual_seed(0), list[list[int]]()
         while len(batches) < steps:
-            batches += [
-                some.tolist() for some in torch.split(torch.randperm(len(rows), generator=generator), _STEP_SIZE)
-            ]
+            order = torch.randperm(len(rows), generator=generator)
+            batches += [some.tolist() for some in torch.split(order, _STEP_SIZE)]
         for batch in batches[:steps]:
             inputs = {name: values.to(device()) for name, values in collate([rows[i] for i in batch]).items()}
             model(**inputs).loss.backward()

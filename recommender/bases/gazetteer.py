@@ -4,7 +4,6 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from functools import cached_property
-from pathlib import Path
 from typing import Self
 
 from pydantic import model_validator
@@ -18,9 +17,8 @@ from recommender.tables import File
 
 Terms = dict[tuple[str, ...], list[str]]
 
-_TERM = Column(
-    "term", ("term", "terms", "text", "name", "phrase", "word", "entity", "pattern", "mention"), "term_column"
-)
+_TERM_HEADINGS = ("term", "terms", "text", "name", "phrase", "word", "entity", "pattern", "mention")
+_TERM = Column("term", _TERM_HEADINGS, "term_column")
 _LABEL = Column("label", ("label", "labels", "type", "tag", "class", "category"), "label_column")
 
 
@@ -38,7 +36,16 @@ class GazetteerSettings(BaseSettings):
 
     @cached_property
     def terms(self) -> Terms:
-        return read_terms(self.path, self)
+        columns = [_TERM.called(self.term_column)]
+        if not self.label:
+            columns.append(_LABEL.called(self.label_column))
+        terms: Terms = {}
+        for row in read_sheet(self.path, [columns], encoding=self.encoding, may_lack_header=True):
+            term, label = row.require("term"), self.label or row.require("label")
+            labels = terms.setdefault(tuple(_words(term, segment(term), match_case=self.match_case)), [])
+            if label not in labels:
+                labels.append(label)
+        return terms
 
     @model_validator(mode="after")
     def _read_at_once(self) -> Self:
@@ -52,16 +59,6 @@ class GazetteerSettings(BaseSettings):
 
     def load(self) -> Base:
         return Gazetteer(self.terms, match_case=self.match_case)
-
-
-def read_terms(path: Path, settings: GazetteerSettings) -> Terms:
-    columns = [_TERM.called(settings.term_column), *[_LABEL.called(settings.label_column)] * (not settings.label)]
-    terms: Terms = {}
-    for row in read_sheet(path, [columns], encoding=settings.encoding, may_lack_header=True):
-        term, label = row.require("term"), settings.label or row.require("label")
-        labels = terms.setdefault(tuple(_words(term, segment(term), match_case=settings.match_case)), [])
-        labels += [label] * (label not in labels)
-    return terms
 
 
 class Gazetteer:
@@ -88,7 +85,9 @@ class Gazetteer:
         while start < len(words):
             reach, longest = start + 1, None
             while reach <= len(words) and words[start:reach] in self._starts:
-                longest, reach = reach if words[start:reach] in self._terms else longest, reach + 1
+                if words[start:reach] in self._terms:
+                    longest = reach
+                reach += 1
             if longest:
                 span = tokens[start][0], tokens[longest - 1][1]
                 yield from (Guess(label, span=span) for label in self._terms[words[start:longest]])

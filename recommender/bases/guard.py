@@ -83,10 +83,11 @@ class Guard:
         """`learnt` is the project's own successor of the base, if it has one."""
         with self._changed:
             is_resting = self.state in ("slow", "down") and (self._running or time.monotonic() < self._resting_until)
-            call.is_done = bool(call.is_done or is_resting or self._is_closed)
-            self._running += not call.is_done
-        if not call.is_done:
-            self._spawn(call, brief, learnt)
+            if call.is_done or is_resting or self._is_closed:
+                call.is_done = True
+                return
+            self._running += 1
+        self._spawn(call, brief, learnt)
 
     def wait(self, call: Call, count: int, deadline: float, *, patient: bool = False) -> None:
         """Until `count` items are answered, the call stalls for `timeout`, or the monotonic clock reads `deadline`."""
@@ -129,30 +130,33 @@ class Guard:
             call.progress.release()
 
     def _predict(self, base: Base, items: Sequence[Item], brief: Brief) -> Answers:
-        def attempt(some: Sequence[Item]) -> Answers:
-            start, self.calls = time.monotonic(), self.calls + 1
-            answers = checked(base.predict(some, brief), some)
-            self.state, self._pause = "up" if time.monotonic() - start <= self.settings.timeout else "slow", 0
-            return answers
-
         with self._turns:
             if self.state != "up":
-                return attempt(items)
+                return self._attempt(base, items, brief)
             with suppress(Exception):
-                return attempt(items)
+                return self._attempt(base, items, brief)
             # One more try hides a dropped connection. Going item by item keeps one bad text from costing all.
             answers: Answers = []
-            failures = 0
+            has_answered = False
             for item in items:
                 try:
-                    answers += attempt([item])
-                except Exception as error:
-                    answers, failures = [*answers, None], failures + 1
-                    if isinstance(error, UnsupportedError) or failures == len(answers) == min(
-                        len(items), _FAILURES_IN_A_ROW
-                    ):
+                    answers += self._attempt(base, [item], brief)
+                    has_answered = True
+                except UnsupportedError:
+                    raise
+                except Exception:
+                    answers.append(None)
+                    if not has_answered and len(answers) == min(len(items), _FAILURES_IN_A_ROW):
                         raise
             return answers
+
+    def _attempt(self, base: Base, items: Sequence[Item], brief: Brief) -> Answers:
+        self.calls += 1
+        start = time.monotonic()
+        answers = checked(base.predict(items, brief), items)
+        self.state = "up" if time.monotonic() - start <= self.settings.timeout else "slow"
+        self._pause = 0
+        return answers
 
     def _fail(self, error: Exception) -> None:
         cause = cause_of(error) if self._base else f"could not be loaded: {shorten(redact(str(error)), 200)}"

@@ -69,9 +69,9 @@ class TextModel:
     def _classify(self, texts: tuple[str, ...]) -> list[Guess]:
         config, is_single = self.model.config, len(texts) == 1
         windows = self.tokenizer(*texts, truncation=True, padding=True, return_overflowing_tokens=is_single)
-        inputs = {
-            name: torch.tensor(windows[name], device=self.model.device) for name in self.tokenizer.model_input_names
-        }
+        names, place = self.tokenizer.model_input_names, self.model.device
+        inputs = {name: torch.tensor(windows[name], device=place) for name in names}
+        # A pair comes as one window, without the axis of the windows.
         inputs = {name: values.view(-1, values.shape[-1]) for name, values in inputs.items()}
         lengths = inputs["attention_mask"].sum(1)
         rows = [self.model(**{n: v[row : row + 1] for n, v in inputs.items()}).logits[0] for row in range(len(lengths))]
@@ -94,10 +94,11 @@ class TokenModel:
 
     def predict(self, items: Sequence[Item], brief: Brief) -> list[Guesses]:
         brief.require("span", "token", "region")
-        found = ([one for one in self._find(item.text) if one["start"] < one["end"]] for item in items)
-        return [
-            [Guess(one["entity_group"], one["score"], (one["start"], one["end"])) for one in some] for some in found
-        ]
+        return [self._guesses(item.text) for item in items]
+
+    def _guesses(self, text: str) -> list[Guess]:
+        found = (one for one in self._find(text) if one["start"] < one["end"])
+        return [Guess(one["entity_group"], one["score"], (one["start"], one["end"])) for one in found]
 
 
 @dataclass(frozen=True)

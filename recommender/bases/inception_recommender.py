@@ -2,15 +2,16 @@
 
 from bisect import bisect_right
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
-from itertools import accumulate, groupby
+from itertools import accumulate
 from typing import Any
 
 from cassis import TypeSystem
 
 from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item, Lesson
-from recommender.documents import Advice, Document, Entry, Mark, Span
+from recommender.bases.stating import stated
+from recommender.documents import Document, Entry, Mark, Span
 from recommender.errors import BadInputError, BaseError
 from recommender.platforms.inception.features import (
     DEPENDENT,
@@ -42,9 +43,8 @@ class Recommender:
     def predict(self, items: Sequence[Item], brief: Brief) -> list[Guesses]:
         body, feature = self._request(brief, predicting=True)
         tags = [{"tag": label.value, "description": label.description or None} for label in brief.labels]
-        body["tagsets"] = [
-            {"description": None, "tags": tags, "targets": [{"type": self.layer, "feature": self.feature}]}
-        ]
+        targets = [{"type": self.layer, "feature": self.feature}]
+        body["tagsets"] = [{"description": None, "tags": tags, "targets": targets}]
         # Far from the numbers of the documents that it is trained on.
         body["document"] = self._document(2**31 - 1, [Lesson(item, ()) for item in items], feature, brief)
         try:
@@ -58,10 +58,8 @@ class Recommender:
             number = min(bisect_right(starts, start), len(items)) - 1
             span = start - starts[number], min(end - starts[number], len(items[number].text))
             if span[0] < span[1]:
-                place = None if brief.job == "text" else span
-                answers[number] += [
-                    Guess(label, score if 0 < score <= 1 else None, place) for label in mark.labels or ("",)
-                ]
+                place, probability = None if brief.job == "text" else span, score if 0 < score <= 1 else None
+                answers[number] += [Guess(label, probability, place) for label in mark.labels or ("",)]
         return [*answers]
 
     def _identity(self, brief: Brief) -> tuple[int, str]:
@@ -83,27 +81,28 @@ class Recommender:
 
     def _document(self, number: int, lessons: Sequence[Lesson], feature: Feature, brief: Brief) -> dict[str, Any]:
         items = [lesson.item for lesson in lessons]
-        view, ends, advice, segments = blank_view("\n".join(item.text for item in items), feature), [], [], []
+        view = blank_view("\n".join(item.text for item in items), feature)
+        segments, ends, advice = [], [], []
         for lesson, start in zip(lessons, _starts(items), strict=False):
             item = lesson.item
-            whole, spans = _moved((0, len(item.text)), start), [_moved(span, start) for span in item.spans]
-            tokens = ((TOKEN, _moved(span, start)) for span in item.tokens or segment(item.text))
-            segments += [(SENTENCE, whole), *tokens]
-            ends += [Mark(HOST, (_END,), span) for span in spans if brief.job == "relation"]
-            # A region without a label is an empty feature, for the recommender to fill.
-            answer = lesson.answer or [Guess("")] * (brief.job == "region")
-            for own, guesses in groupby(answer, lambda guess: guess.span):
-                span = _moved(own, start) if own else next(iter(spans), whole)
-                to = spans[span == spans[0]] if brief.job == "relation" else None
-                advice.append(Advice.stating([guess.label for guess in guesses], span, to))
+            whole = 0, len(item.text)
+            segments.append((SENTENCE, _moved(whole, start)))
+            segments += [(TOKEN, _moved(span, start)) for span in item.tokens or segment(item.text)]
+            if brief.job == "relation":
+                ends += [Mark(HOST, (_END,), _moved(span, start)) for span in item.spans]
+            if brief.job == "region" and not lesson.answer:
+                # A region without a label is an empty feature, for the recommender to fill.
+                lesson = Lesson(item, (Guess(""),))
+            for one in stated(lesson, brief):
+                to = _moved(one.to, start) if one.to else None
+                advice.append(replace(one, span=_moved(one.span or whole, start), to=to))
         writer = Writer(view, Entry("", Document("", {}), tuple(ends)), feature)
         for name, span in segments:
             writer.annotate(name, span)
         for mark in ends:
             writer.end(HOST, mark.span or (0, 0))
         for one in advice:
-            for labels in [one.labels] if brief.several else [[label] for label in one.labels]:
-                writer.add(one, labels)
+            writer.add_answer(one)
         return {"xmi": writer.to_xmi(), "documentId": number, "userId": self._identity(brief)[1]}
 
 

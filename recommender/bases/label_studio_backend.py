@@ -4,7 +4,6 @@ import zlib
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime
-from itertools import chain, count, groupby
 from typing import Any
 
 from lxml import etree
@@ -12,6 +11,7 @@ from lxml.builder import E
 from pydantic import BaseModel, ValidationError
 
 from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item, Lesson
+from recommender.bases.stating import stated
 from recommender.documents import Advice, Document, Reply
 from recommender.errors import BaseError, describe
 from recommender.platforms.inception.writing import legal
@@ -51,9 +51,10 @@ class Backend:
     def _predict(self, items: Sequence[Item], brief: Brief) -> list[Guesses]:
         xml = self._config(items[0], brief)
         config = read_config(xml)
-        drawn = self._results(Lesson(items[0], ()), config) if items[0].spans else []
+        drawn = self._results(Lesson(items[0], ()), brief, config) if items[0].spans else []
+        drafts = [{"result": drawn}] if drawn else []
         body = {
-            "tasks": [self._task(item, brief) | {"drafts": [{"result": drawn}] * bool(drawn)} for item in items],
+            "tasks": [self._task(item, brief) | {"drafts": drafts} for item in items],
             "project": "{}.{}".format(*self._project(brief)),
             "label_config": xml,
             "params": {"login": None, "password": None, "context": {"result": drawn} if drawn else None},
@@ -93,7 +94,8 @@ class Backend:
         return _number(brief.key), 0
 
     def _keys(self, item: Item) -> list[str]:
-        return [key for key, _ in zip(chain(self.data_keys, (f"text{n}" for n in count(2))), item.texts, strict=False)]
+        count = len(item.texts)
+        return [*self.data_keys, *(f"text{number}" for number in range(2, count + 2))][:count]
 
     def _config(self, item: Item, brief: Brief) -> str:
         keys, choice = self._keys(item), "multiple" if brief.several else "single"
@@ -118,14 +120,10 @@ class Backend:
     def _document(self, item: Item, config: LabellingConfig) -> Document:
         return Document("", dict(zip(config.fields, item.texts, strict=True)))
 
-    def _results(self, lesson: Lesson, config: LabellingConfig) -> list[dict[str, Any]]:
-        spans, answer, advice = lesson.item.spans, config.controls[-1], []
-        for span, guesses in groupby(lesson.answer, lambda guess: guess.span):
-            to = spans[span == spans[0]] if answer.kind == "relation" else None
-            advice.append(Advice.stating([guess.label for guess in guesses], span or next(iter(spans), None), to))
+    def _results(self, lesson: Lesson, brief: Brief, config: LabellingConfig) -> list[dict[str, Any]]:
         replies = {
-            _SPANS: Reply(tuple(Advice.stating([_SPAN], span) for span in spans)),
-            answer.name: Reply(tuple(advice)),
+            _SPANS: Reply(tuple(Advice.stating([_SPAN], span) for span in lesson.item.spans)),
+            config.controls[-1].name: Reply(tuple(stated(lesson, brief))),
         }
         return write_results(config, self._document(lesson.item, config), replies, {})
 
@@ -148,15 +146,15 @@ class TrainedBackend(Backend):
             task, now = self._task(lesson.item, brief), datetime.now(UTC).isoformat()
             annotation = {"id": task["id"], "task": task["id"], "project": number, "result": results, "lead_time": 1}
             annotation |= {"was_cancelled": lesson not in held, "updated_at": now}
-            self.remote.call(
-                "POST", "webhook", json={"action": action, "project": project, "task": task, "annotation": annotation}
-            )
+            event = {"action": action, "project": project, "task": task, "annotation": annotation}
+            self.remote.call("POST", "webhook", json=event)
 
         # A deletion is final, while a decision may return. A withdrawn one therefore becomes a skip.
         for lesson in sent - held:
             send("ANNOTATION_UPDATED", lesson, [])
-        for lesson in (lesson for lesson in lessons if lesson not in sent):
-            send("ANNOTATION_CREATED", lesson, self._results(lesson, read_config(xml)))
+        for lesson in lessons:
+            if lesson not in sent:
+                send("ANNOTATION_CREATED", lesson, self._results(lesson, brief, read_config(xml)))
         return replace(self, sent=held)
 
     def _project(self, brief: Brief) -> tuple[int, int]:

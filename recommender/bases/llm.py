@@ -86,11 +86,14 @@ class Llm:
         messages = [{"role": "system", "content": self._system(brief, schema)}]
         for lesson in item.examples[::-1]:
             messages += [_question(lesson.item, _MOST_EXAMPLE_CHARACTERS), _answer(lesson, brief)]
+        most_tokens = 600 if self._settings.reasoning else 200
+        if not item.spans:
+            most_tokens += 16 * len(item.tokens)
         body = {
             "model": self._settings.model,
             "messages": [*messages, _question(item, _MOST_CHARACTERS)],
             "temperature": 0,
-            "max_tokens": 200 + 400 * self._settings.reasoning + 16 * len(item.tokens) * (not item.spans),
+            "max_tokens": most_tokens,
             "response_format": {
                 "type": "json_schema",
                 "json_schema": {"name": "answer", "strict": True, "schema": schema},
@@ -131,7 +134,7 @@ def _choices(brief: Brief) -> dict[str, str]:
 
 
 def _key(brief: Brief) -> str:
-    if brief.job in ("span", "token"):
+    if brief.wants_spans:
         return "spans"
     if brief.job == "writing":
         return "answer"
@@ -149,7 +152,8 @@ def _schema(brief: Brief, *, reasoning: bool) -> dict[str, Any]:
         "labels": {"type": "array", "items": label},
         "spans": {"type": "array", "items": record(text={"type": "string"}, label=label)},
     }
-    return record(**{"reasoning": {"type": "string"}} if reasoning else {}, **{_key(brief): shapes[_key(brief)]})
+    answer = {_key(brief): shapes[_key(brief)]}
+    return record(reasoning={"type": "string"}, **answer) if reasoning else record(**answer)
 
 
 def _question(item: Item, most: int) -> dict[str, str]:
@@ -167,7 +171,8 @@ def _answer(lesson: Lesson, brief: Brief) -> dict[str, str]:
         for guess in lesson.answer
         if guess.span
     ]
-    answers = {**dict.fromkeys(("label", "answer"), labels[0] if labels else ""), "labels": labels, "spans": spans}
+    first = labels[0] if labels else ""
+    answers = {"answer": first, "label": first, "labels": labels, "spans": spans}
     return {"role": "assistant", "content": _json({_key(brief): answers[_key(brief)]})}
 
 
@@ -185,7 +190,7 @@ def _read(content: str, item: Item, brief: Brief) -> Guesses:
         name, text = (one.get("label"), str(one.get("text", "")).strip()) if isinstance(one, dict) else (one, "")
         if (label := choices.get(str(name).strip().casefold())) is None:
             continue
-        if _key(brief) != "spans":
+        if not brief.wants_spans:
             guesses.append(Guess(label))
         elif text and (found := _locate(text, item.text, cursor)):
             guesses.append(Guess(label, span=found))

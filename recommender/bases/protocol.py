@@ -40,6 +40,11 @@ class Brief:
     project: str = ""
     annotator: str = ""
 
+    @property
+    def wants_spans(self) -> bool:
+        """Whether the base is to find places in the text, and not only to label what it is given."""
+        return self.job in ("span", "token")
+
     def require(self, *jobs: Job) -> None:
         """Refuse any other job. The memory then works alone, and explanations say why."""
         if self.job not in jobs:
@@ -75,11 +80,9 @@ class Item:
     @property
     def marked(self) -> str:
         """The text with its spans in brackets, so that a model of whole texts can tell them apart."""
-        text = self.text
-        for offset, mark in sorted(
-            (edge for span in self.spans for edge in zip(span, "[]", strict=True)), reverse=True
-        ):
-            text = text[:offset] + mark + text[offset:]
+        text, edges = self.text, [edge for start, end in self.spans for edge in ((start, "["), (end, "]"))]
+        for offset, bracket in sorted(edges, reverse=True):
+            text = text[:offset] + bracket + text[offset:]
         return text
 
 
@@ -94,7 +97,7 @@ class Lesson:
     def classes(self) -> list[str]:
         """The answer for a model of whole texts: "" for nothing, and `REVERSED` before a relation that leads back."""
         backward = self.item.spans[1:]
-        return [REVERSED * (guess.span in backward) + guess.label for guess in self.answer] or [""]
+        return [REVERSED + guess.label if guess.span in backward else guess.label for guess in self.answer] or [""]
 
 
 class Base(Protocol):

@@ -2,7 +2,7 @@
 
 from recommender.bases.protocol import Base
 from recommender.bases.settings import BaseSettings
-from recommender.remote import Url
+from recommender.remote import Remote, Url
 
 
 class _RemoteSettings(BaseSettings):
@@ -24,7 +24,6 @@ class LabelStudioSettings(_RemoteSettings):
 
     def load(self) -> Base:
         from recommender.bases.label_studio_backend import Backend, TrainedBackend
-        from recommender.remote import Remote
 
         return (TrainedBackend if self.train else Backend)(Remote(self.url), tuple(self.data_keys))
 
@@ -37,6 +36,5 @@ class InceptionSettings(_RemoteSettings):
 
     def load(self) -> Base:
         from recommender.bases.inception_recommender import Recommender, TrainedRecommender
-        from recommender.remote import Remote
 
         return (TrainedRecommender if self.train else Recommender)(Remote(self.url), self.layer, self.feature)
