@@ -27,13 +27,12 @@ def read_conll(path: Path, options: Options) -> Dataset:
         text, tokens = "", []
         for word, _, is_spaced in sentence:
             tokens.append((len(text), len(text) + len(word)))
-            text += word + " " * is_spaced
+            text += f"{word} " if is_spaced else word
         tags = [tag for _, tag, _ in sentence]
-        spans = (
-            _spans(tokens, tags)
-            if has_spans
-            else [(*at, tag) for at, tag in zip(tokens, tags, strict=True) if tag != "_"]
-        )
+        if has_spans:
+            spans = _spans(tokens, tags)
+        else:
+            spans = [(*token, tag) for token, tag in zip(tokens, tags, strict=True) if tag != "_"]
         document = document_of(str(key), text.rstrip(" "), target, tokens)
         entries.append(Entry(str(key), document, tuple(marks_of(spans, document, target))))
     return Dataset(target, entries).with_labels()
@@ -41,33 +40,37 @@ def read_conll(path: Path, options: Options) -> Dataset:
 
 def _sentences(text: str, name: str, options: Options) -> Iterator[Sentence]:
     sentence: Sentence = []
-    width, has_tabs = 0, "\t" in text
+    width, has_tabs, word_column = 0, "\t" in text, next(iter(options.texts), None)
     for number, line in enumerate(re.split("\r\n?|\n", text), 1):
         cells = [cell.strip() for cell in line.strip().split("\t" if "\t" in line.strip() else None)]
         if not cells or cells[0] == "-DOCSTART-":
             yield sentence
             sentence = []
-        elif not (line.startswith("#") and "	" not in line and (has_tabs or re.match(r"# \S+ = ", line))):
+        elif not _is_comment(line, has_tabs=has_tabs):
             width = width or len(cells)
             if len(cells) != width or width < 2:
-                raise BadInputError(
-                    f"{name}, line {number}, has {len(cells)} columns, not {max(width, 2)}. Correct it."
-                )
+                wanted = max(width, 2)
+                raise BadInputError(f"{name}, line {number}, has {len(cells)} columns, not {wanted}. Correct it.")
             is_universal = width == len(_UNIVERSAL)
             # Multiword tokens and empty nodes have ids such as 3-4 and 5.1.
             if not is_universal or cells[0].isdecimal():
-                word = cells[_column(next(iter(options.texts), None), int(is_universal), width)]
+                word = cells[_column(word_column, _UNIVERSAL.index("form") if is_universal else 0, width)]
                 tag = cells[_column(options.label, _UNIVERSAL.index("upos") if is_universal else -1, width)]
                 sentence.append((word, tag, not (is_universal and "SpaceAfter=No" in cells[-1])))
     yield sentence
 
 
+def _is_comment(line: str, *, has_tabs: bool) -> bool:
+    """A token may start with # too. Where spaces part the columns, only `# key = value` cannot be one."""
+    return line.startswith("#") and "\t" not in line and (has_tabs or bool(re.match(r"# \S+ = ", line)))
+
+
 def _column(name: str | None, usual: int, width: int) -> int:
     if name is None:
         return usual
-    choices = {str(i + 1): i for i in range(width)} | {
-        n: i for i, n in enumerate(_UNIVERSAL) if width == len(_UNIVERSAL)
-    }
+    choices = {str(index + 1): index for index in range(width)}
+    if width == len(_UNIVERSAL):
+        choices |= {heading: index for index, heading in enumerate(_UNIVERSAL)}
     if name.lower() not in choices:
         raise BadInputError(f"There is no column {shorten(name)!r}. The choices are {', '.join(choices)}.")
     return choices[name.lower()]

@@ -49,19 +49,23 @@ class Dataset:
         return (mark for mark in entry.marks if mark.target == self.target.name)
 
 
+def field_names(count: int) -> tuple[str, ...]:
+    """The names of an item's texts. There is always a first."""
+    return "text", *(f"text{number}" for number in range(2, count + 1))
+
+
 def target_of(
     kind: Kind, labels: tuple[Label, ...] | None = None, *, texts: int = 1, several: bool = False, writing: bool = False
 ) -> Target:
-    fields = ("text", *(f"text{number}" for number in range(2, texts + 1)))
     hosts = (HOST,) if kind in ("region", "relation") else ()
     return Target(
         ANSWER,
         kind,
-        fields,
+        field_names(texts),
         labels,
         several=several,
         hosts=hosts,
-        partners=hosts * (kind == "relation"),
+        partners=hosts if kind == "relation" else (),
         free_text="always" if writing else "",
     )
 
@@ -69,9 +73,8 @@ def target_of(
 def document_of(key: str, text: Any, target: Target, tokens: Iterable[Any] = ()) -> Document:
     texts = list(text) if isinstance(text, list | tuple) else [text]
     if len(texts) != len(target.fields) or not all(isinstance(one, str) for one in texts):
-        raise BadInputError(
-            f"{shorten(repr(text))} is not {'a text' if len(target.fields) == 1 else 'the texts of one item'}"
-        )
+        wanted = "a text" if len(target.fields) == 1 else "the texts of one item"
+        raise BadInputError(f"{shorten(repr(text))} is not {wanted}")
     checked_length("".join(texts), "A text")
     document = Document(key, dict(zip(target.fields, texts, strict=True)))
     return replace(document, tokens=tuple(sorted(_span(token, document) for token in tokens)))
@@ -97,7 +100,8 @@ def marks_of(decision: Any, document: Document, target: Target) -> list[Mark]:
             case (start, end, label):
                 labels = label if isinstance(label, list) and target.free_text else [label]
                 marks.append(Mark(target.name, tuple(map(label_of, labels)), _span((start, end), document)))
-                marks += host_marks([(start, end)], document) * (target.kind == "region")
+                if target.kind == "region":
+                    marks += host_marks([(start, end)], document)
             case _:
                 raise BadInputError(f"{shorten(repr(part))} does not give a place and a label")
     return marks
@@ -110,6 +114,19 @@ def label_of(value: Any) -> str:
     if value is None or isinstance(value, list | dict | tuple) or value != value or not str(value).strip():
         raise BadInputError(f"{shorten(repr(value))} is no label")
     return " ".join(str(value).split())
+
+
+def choose_target(choices: Sequence[str], wanted: str | None, name: str) -> str:
+    """The one control or LAYER/FEATURE of the file `name` that is wanted. A layer may stand for its only feature."""
+    if not choices:
+        raise BadInputError(f"{name} holds no label.")
+    matches = choices
+    if wanted is not None:
+        matches = [one for one in choices if wanted.casefold() in (one.casefold(), one.partition("/")[0].casefold())]
+    if len(matches) != 1:
+        listed = shorten(", ".join(choices), 300)
+        raise BadInputError(f"Say what to read from {name} with --label. The choices are {listed}.")
+    return matches[0]
 
 
 def _folded(label: str) -> str:

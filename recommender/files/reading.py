@@ -5,7 +5,8 @@ from pathlib import Path
 from recommender.errors import BadInputError
 from recommender.files.conll import read_conll
 from recommender.files.dataset import Dataset, Options
-from recommender.files.exports import is_label_studio, read_inception, read_label_studio
+from recommender.files.inception import read_inception
+from recommender.files.label_studio import is_label_studio, read_label_studio
 from recommender.files.records import read_json, read_objects, read_rows
 from recommender.files.sheets import WORKBOOKS
 from recommender.files.text import suffix_of

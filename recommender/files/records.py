@@ -9,7 +9,7 @@ from typing import Any
 
 from recommender.documents import Entry, Kind, Target
 from recommender.errors import BadInputError, shorten
-from recommender.files.dataset import Dataset, Options, document_of, host_marks, marks_of, target_of
+from recommender.files.dataset import Dataset, Options, document_of, field_names, host_marks, marks_of, target_of
 from recommender.files.sheets import Column, find_columns, missing_columns, read_sheet
 from recommender.files.text import read_text
 
@@ -73,15 +73,19 @@ def read_objects(objects: Sequence[tuple[str, Any]], name: str, options: Options
 
 
 def _shapes(options: Options) -> list[list[Column]]:
-    named = [Column(f"text{n}" if n > 1 else "text", (name,), "--text") for n, name in enumerate(options.texts, 1)]
+    keys = field_names(len(options.texts))
+    named = [Column(key, (name,), "--text") for key, name in zip(keys, options.texts, strict=False)]
     text, label = named or [_TEXT], _LABEL.called(options.label)
     shapes = [[*text, _HEAD, _TAIL, label], [*text, _TARGET, _SUBSTITUTES]]
     if not options.label:
         shapes += [[*text, _RELATIONS, _SPANS, _TOKENS], [*text, _SPANS, _TOKENS]]
     for texts in [text] if named else [[_FIRST, _SECOND], text]:
-        shapes += [*[[*texts, _LABELS]] * (not options.label), [*texts, label]]
-    # A column such as "description" is the answer only where none holds labels.
-    shapes += [[*(named or [_INPUT]), _OUTPUT], shapes[-1]] * (not options.label)
+        if not options.label:
+            shapes.append([*texts, _LABELS])
+        shapes.append([*texts, label])
+    if not options.label:
+        # A column such as "description" is the answer only where none holds labels. The plainest shape stays last.
+        shapes += [[*(named or [_INPUT]), _OUTPUT], shapes[-1]]
     return [[*shape, _PROVENANCE] for shape in shapes]
 
 
@@ -114,11 +118,8 @@ def _kind(values: dict[str, Any]) -> Kind:
         return "region"
     if values.keys() & {"head", "relations"}:
         return "relation"
-    return (
-        "span"
-        if "spans" in values or any(isinstance(one, list | dict) for one in _listed(values.get("label")))
-        else "text"
-    )
+    has_spans = "spans" in values or any(isinstance(one, list | dict) for one in _listed(values.get("label")))
+    return "span" if has_spans else "text"
 
 
 def _decision(values: dict[str, Any], cut: re.Pattern[str]) -> Any:

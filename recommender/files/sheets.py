@@ -96,8 +96,8 @@ def read_sheet(
                 body = ((n, row) for n, row in _filled(grid) if n > number and row != cells)
                 return list(_rows(body, columns, len(cells), path.name))
     width, known = len(shapes[-1]), {heading(name) for column in shapes[-1] for name in column.names}
-    for grid, opening in zip(grids, openings, strict=True) if may_lack_header else ():
-        fits = opening and all(len(cells) == width for _, cells in opening)
+    for grid, opening in zip(grids, openings, strict=True):
+        fits = may_lack_header and opening and all(len(cells) == width for _, cells in opening)
         if fits and known.isdisjoint(map(heading, opening[0][1])):
             return list(_rows(_filled(grid), {column.key: i for i, column in enumerate(shapes[-1])}, width, path.name))
     if not any(openings):
@@ -170,13 +170,7 @@ class _Split:
             reached = first
             try:
                 for cells in reader:
-                    own = lines[reached : first + reader.line_num]
-                    if (
-                        self.separator == "\t"
-                        and len(own) > 1
-                        and all(line.count("\t") >= len(cells) - 1 > 0 for line in own)
-                        and not own[-1].rstrip().endswith('"')
-                    ):
+                    if self.separator == "\t" and _are_rows(lines[reached : first + reader.line_num], len(cells)):
                         raise csv.Error("A stray quote has swallowed whole rows.")
                     yield reached + 1, cells
                     reached = first + reader.line_num
@@ -186,3 +180,10 @@ class _Split:
                 cells = lines[reached].rstrip("\r\n").split(self.separator)
                 yield reached + 1, cells if self.separator == "\t" else [_BROKEN]
                 first = reached + 1
+
+
+def _are_rows(lines: Sequence[str], width: int) -> bool:
+    """Whether lines that were read as one row of TSV are each a row of their own."""
+    if len(lines) < 2 or width < 2 or lines[-1].rstrip().endswith('"'):
+        return False
+    return all(line.count("\t") >= width - 1 for line in lines)

@@ -8,9 +8,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from recommender.documents import Document, Entry, Mark, Target
+from recommender.documents import Document, Entry, Mark, Span, Target
 from recommender.errors import BadInputError, shorten
-from recommender.files.dataset import Dataset
+from recommender.files.dataset import Dataset, field_names
 from recommender.files.sheets import as_text
 from recommender.units import digest
 
@@ -21,10 +21,8 @@ _SEPARATORS = {".csv": ",", ".tsv": "\t"}
 def entries_for(dataset: Dataset, target: Target, author: str) -> list[Entry]:
     """The same item always gets the same key, so a second import replaces the first."""
     source = dataset.target
-    if bool(source.free_text) > bool(target.free_text) or (family(source), len(source.fields)) != (
-        family(target),
-        len(target.fields),
-    ):
+    is_alike = family(source) == family(target) and len(source.fields) == len(target.fields)
+    if not is_alike or (source.free_text and not target.free_text):
         raise BadInputError(f"The file holds {_described(source)}, and the project wants {_described(target)}.")
     if source.several and not target.several and family(target) == "text":
         raise BadInputError("The file gives some items several labels or none, and the project takes one.")
@@ -35,26 +33,26 @@ def entries_for(dataset: Dataset, target: Target, author: str) -> list[Entry]:
     entries, seen = [], Counter[str]()
     for entry in dataset.entries:
         texts = [entry.document.texts[field] for field in source.fields]
-        seen[name := digest(*texts)] += 1
-        key, whole = f"import {name} {seen[name]}", (0, len(texts[0])) if target.kind == "sentence" else None
-        own = (
-            replace(m, target=target.name, labels=tuple(values.get(v.casefold(), v) for v in m.labels))
-            for m in dataset.own(entry)
-        )
-        hosts = (
-            replace(m, target=n)
-            for m in entry.marks
-            if m.span and m.target in source.hosts
-            for n in {*target.hosts[:1], *target.partners[:1]}
-        )
-        if target.kind == "region" and not source.hosts:
-            hosts = (Mark(target.hosts[0], (), mark.span) for mark in dataset.own(entry) if mark.span)
-        marks = [*(replace(mark, span=whole) if whole else mark for mark in own), *hosts]
-        document = Document(
-            key, dict(zip(target.fields, texts, strict=True)), (whole,) if whole else (), entry.document.tokens
-        )
-        entries.append(Entry(key, document, tuple(marks), author))
+        name = digest(*texts)
+        seen[name] += 1
+        key = f"import {name} {seen[name]}"
+        sentences = ((0, len(texts[0])),) if target.kind == "sentence" else ()
+        marks = []
+        for mark in dataset.own(entry):
+            labels = tuple(values.get(label.casefold(), label) for label in mark.labels)
+            marks.append(Mark(target.name, labels, sentences[0] if sentences else mark.span, mark.to))
+        document = Document(key, dict(zip(target.fields, texts, strict=True)), sentences, entry.document.tokens)
+        entries.append(Entry(key, document, (*marks, *_hosts(dataset, entry, target)), author))
     return entries
+
+
+def _hosts(dataset: Dataset, entry: Entry, target: Target) -> list[Mark]:
+    """The spans that an entry's regions or relations rest on, under the project's names for them."""
+    if target.kind == "region" and not dataset.target.hosts:
+        return [Mark(target.hosts[0], (), mark.span) for mark in dataset.own(entry) if mark.span]
+    names = dict.fromkeys((*target.hosts[:1], *target.partners[:1]))
+    held = (mark for mark in entry.marks if mark.span and mark.target in dataset.target.hosts)
+    return [replace(mark, target=name) for mark in held for name in names]
 
 
 def family(target: Target) -> str:
@@ -64,10 +62,8 @@ def family(target: Target) -> str:
 def records_of(document: Document, marks: Sequence[Mark], target: Target) -> Iterator[dict[str, Any]]:
     """In the shapes that the readers take."""
     own = [mark for mark in marks if mark.target == target.name]
-    texts = {
-        f"text{number}" if number > 1 else "text": document.texts.get(field, "")
-        for number, field in enumerate(target.fields, 1)
-    }
+    fields = zip(field_names(len(target.fields)), target.fields, strict=True)
+    texts = {name: document.texts.get(field, "") for name, field in fields}
 
     def named(mark: Mark) -> list[str]:
         return [target.renames.get(label, label) for label in mark.labels]
@@ -78,21 +74,15 @@ def records_of(document: Document, marks: Sequence[Mark], target: Target) -> Ite
             key = "output" if target.free_text == "always" else "label"
             yield place | ({"labels": named(mark)} if target.several else {key: named(mark)[0]})
     elif own and target.kind == "relation":
-        ends = [
-            {"start": m.span[0], "end": m.span[1], "label": "+".join(m.labels)}
-            for m in marks
-            if m.span and m.target in target.hosts
-        ]
-        yield texts | {
-            "spans": ends,
-            "relations": [{"head": m.span, "tail": m.to, "label": label} for m in own for label in named(m)],
-        }
+        ends = [_span(m.span, "+".join(m.labels)) for m in marks if m.span and m.target in target.hosts]
+        relations = [{"head": m.span, "tail": m.to, "label": label} for m in own for label in named(m)]
+        yield texts | {"spans": ends, "relations": relations}
     elif own:
-        yield texts | {
-            "spans": [
-                {"start": m.span[0], "end": m.span[1], "label": label} for m in own if m.span for label in named(m)
-            ]
-        }
+        yield texts | {"spans": [_span(m.span, label) for m in own if m.span for label in named(m)]}
+
+
+def _span(span: Span, label: str) -> dict[str, Any]:
+    return {"start": span[0], "end": span[1], "label": label}
 
 
 def write_records(path: Path, records: Iterable[dict[str, Any]]) -> int:
@@ -116,4 +106,5 @@ def _cell(value: Any) -> str:
 
 
 def _described(target: Target) -> str:
-    return f"{family(target)} labels on {len(target.fields)} text{'s' * (len(target.fields) > 1)}"
+    count = len(target.fields)
+    return f"{family(target)} labels on {count} {'texts' if count > 1 else 'text'}"

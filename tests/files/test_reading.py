@@ -150,6 +150,11 @@ def test_an_inception_project_counts_the_curated_and_the_read_sentences(tmp_path
     assert summary(read_dataset(tmp_path / "project.zip")) == [("👩 Anna left.", {("Anna", "PER")})]
 
 
+def test_an_inception_export_may_be_gzipped(read):
+    content = gzip.compress(export(xmi_of([Marked("[Anna|PER] left.")])))
+    assert read("a.zip.gz", content) == [("Anna left.", {("Anna", "PER")})]
+
+
 @pytest.mark.parametrize(
     ("name", "content", "message"),
     [
@@ -165,6 +170,7 @@ def test_an_inception_project_counts_the_curated_and_the_read_sentences(tmp_path
         ("a.jsonl", lines({"text": "a", "spans": [[0, 9, "x"]]}), "line 1, .*outside the text"),
         ("a.conll", "Anna B-PER\nleft\n", "line 2, has 1 columns"),
         ("a.xlsx", "text,label", "no workbook"),
+        pytest.param("a.zip", export(xmi_of([Marked("[Zoë|PER] left.")]).encode("cp1252")), "not in UTF-8", id="xmi"),
         ("a.pdf", "", r"Use one of \.csv"),
     ],
 )
