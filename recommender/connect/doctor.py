@@ -62,15 +62,13 @@ def check_label_studio(link: Link, url: str) -> Iterator[Check]:
     backend = setup.our_backend(api, url)
     yield Check.that("The backend is registered", backend and backend["url"].rstrip("/") == url, again)
     if backend:
-        yield Check.that(
-            "It is the project's first backend", api.listed("ml")[0]["id"] == backend["id"], "Remove the others."
-        )
+        is_first = api.listed("ml")[0]["id"] == backend["id"]
+        yield Check.that("It is the project's first backend", is_first, "Remove the others.")
         unreachable = f"Check --public-url as seen from there. For a local or private address: {setup.BLOCKED_FIX}"
         yield Check.that("Label Studio reaches the server", backend["state"] == "CO", unreachable)
     else:
         yield _check_address(api, url)
-    hooks = [one for one in api.listed("webhooks") if one["url"] == f"{url}/webhook"]
-    works = any(one["is_active"] and one["send_payload"] and one["send_for_all_actions"] for one in hooks)
+    works = any(setup.webhook_for(url).items() <= one.items() for one in api.listed("webhooks"))
     yield Check.that("The webhook sends every event", works, f"Without it nothing is learnt. {again}")
     title = backend["title"] if backend else TITLE_OF_BACKEND
     is_live = details["show_collab_predictions"] and details["model_version"] == title

@@ -1,14 +1,13 @@
-"""Reads a linked INCEpTION project over its remote API, and writes flags or machine labels under a user of
-their own.
-"""
+"""Reads a linked INCEpTION project over its remote API, and writes flags or machine labels as a user of their own."""
 
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from recommender.connect.link import Link, Links, Progress, quietly
-from recommender.connect.planning import change_plan, plan_audit
+from recommender.connect.link import Link, Links
+from recommender.connect.planning import change_plan, learn_and_refill, plan_audit
+from recommender.connect.progress import Progress, quietly
 from recommender.documents import FLAG, Advice, Entry, Mark, Reply
 from recommender.errors import ConfigError, shorten
 from recommender.platforms.inception.api import InceptionApi
@@ -19,7 +18,7 @@ from recommender.platforms.inception.xmi import viewing
 from recommender.service import inception as routes
 from recommender.service.advising import Manner, advise
 from recommender.service.engine import Engine
-from recommender.service.queue import questions_of, refill
+from recommender.service.queue import questions_of
 from recommender.store.directory import entries_by_author, logs_where
 from recommender.store.log import CURATOR, IMPORTED, Endpoint, Log
 from recommender.store.pool import MachineLabels
@@ -36,6 +35,7 @@ class InceptionProject:
         self.api = InceptionApi(link.url, link.user, link.secret, link.project)
         [self._target] = targets_of(log)
         self._types: str | None = None
+        # Machine labels go under a user of their own, so nobody's work stands in their way.
         self.occupied: set[str] = set()
 
     def reconcile(self) -> None:
@@ -46,18 +46,17 @@ class InceptionProject:
         finished, unlabelled = set(), []
         with self._progress("Reading documents", len(listed)) as advance:
             for document in listed:
-                states = {
-                    u: s for u, s in self.api.states(document["id"]).items() if s not in _UNOPENED and u not in ignored
-                }
+                held = self.api.states(document["id"]).items()
+                states = {user: state for user, state in held if state not in _UNOPENED and user not in ignored}
                 if document["state"].startswith("CURATION"):
                     states[CURATOR] = document["state"]
                 entries = [self._read(document["id"], user)[0] for user in states]
                 for entry in entries:
                     by_author.setdefault(entry.author, {})[entry.key] = routes.teaching(entry, self._target)
-                    finished |= {entry.key} if states[entry.author].endswith("COMPLETE") else set()
-                unlabelled.append(
-                    routes.unlabelled(entries[-1] if entries else self._read(document["id"])[0], self._target)
-                )
+                    if states[entry.author].endswith("COMPLETE"):
+                        finished.add(entry.key)
+                last = entries[-1] if entries else self._read(document["id"])[0]
+                unlabelled.append(routes.unlabelled(last, self._target))
                 advance(1)
         for author, own in by_author.items():
             # A document that is finished and has no mark still says that there is nothing in it.
@@ -85,9 +84,8 @@ class InceptionProject:
             [reply] = advise(self._engine, self.log, self._target, questions_of([entry]), manner)
             advice = reply.advice if reply and not standing.audit else ()
             metadata = Metadata(layer=flag.layer, feature=flag.name, project_id=0, anchoring_mode="sentences")
-            flags = routes.flags_for(entry, flag, metadata, advice) or [
-                Advice.stating([FLAG], entry.document.sentences[0])
-            ]
+            on_first = [Advice.stating([FLAG], span) for span in entry.document.sentences[:1]]
+            flags = routes.flags_for(entry, flag, metadata, advice) or on_first
             self._upload(user, entry, xmi, flag, flags)
         return len(awaiting)
 
@@ -101,9 +99,8 @@ class InceptionProject:
             for item, replies in labelled:
                 entry, xmi = self._read(int(item.key))
                 pool.set({item.key: {"machine": MachineLabels.stating(replies).model_dump_json().encode()}})
-                self._upload(
-                    user, entry, xmi, self._feature(self.log.feature), replies.get(self._target.name, Reply()).advice
-                )
+                advice = replies.get(self._target.name, Reply()).advice
+                self._upload(user, entry, xmi, self._feature(self.log.feature), advice)
                 written += 1
                 advance(1)
         for key in {key for key, one in pool.standings().items() if one.machine} - set(keys):
@@ -124,11 +121,10 @@ class InceptionProject:
         self.log = change_plan(self._engine, self.log, {"machine_users": sorted({*claimed, user})})
 
     def _upload(self, user: str, entry: Entry, xmi: bytes, feature: Feature, advice: Iterable[Advice]) -> None:
-        with viewing(xmi.decode(), "The document") as view:
+        with viewing(xmi, "The document") as view:
             writer = Writer(view, entry, feature)
             for one in advice:
-                for labels in [one.labels] if feature.values == "array" else [[label] for label in one.labels]:
-                    writer.add(one, labels)
+                writer.add_answer(one)
             self.api.upload(int(entry.document.key), user, writer.to_xmi())
 
     def _read(self, document: int, user: str = "") -> tuple[Entry, bytes]:
@@ -166,10 +162,7 @@ def connect(
     project = InceptionProject(engine, change_plan(engine, log, plan), link, progress)
     project.reconcile()
     project.log = plan_audit(engine, links.save(project.log, link))
-    with progress("Learning", 0):
-        engine.learn_now(project.log)
-    with progress("Ranking", engine.pool_of(project.log).counts().documents) as advance:
-        refill(engine, project.log, advance)
+    learn_and_refill(engine, project.log, progress)
     return project
 
 

@@ -8,9 +8,10 @@ from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from recommender.connect import label_studio_setup as setup
-from recommender.connect.link import Link, Links, Progress, quietly
-from recommender.connect.planning import change_plan, plan_audit
-from recommender.documents import FLAG, Entry, Reply
+from recommender.connect.link import Link, Links
+from recommender.connect.planning import change_plan, learn_and_refill, plan_audit
+from recommender.connect.progress import Progress, quietly
+from recommender.documents import FLAG, Entry, Mark, Reply
 from recommender.errors import RemoteError
 from recommender.platforms.label_studio import messages
 from recommender.platforms.label_studio.api import LabelStudioApi
@@ -18,7 +19,6 @@ from recommender.platforms.label_studio.predictions import write_machine_labels
 from recommender.platforms.label_studio.tasks import read_document, read_marks
 from recommender.service import label_studio as routes
 from recommender.service.engine import Engine
-from recommender.service.queue import refill
 from recommender.store.database import in_parts, now
 from recommender.store.directory import entry_keys, logs_where
 from recommender.store.log import Endpoint, Log
@@ -62,14 +62,13 @@ class LabelStudioProject:
         # Pages shift when tasks come or go meanwhile, so what seems to be missing is asked for again.
         gone = [key for key in tasks if not self.api.exists(f"tasks/{key}/annotations/")]
         lost = [key for key in annotations if not self.api.exists(f"annotations/{key}/")]
-        if (bool(gone) and log.delete_documents(gone)) | (bool(lost) and log.delete_entries(lost)):
+        documents_changed = gone and log.delete_documents(gone)
+        entries_changed = lost and log.delete_entries(lost)
+        if documents_changed or entries_changed:
             engine.learn_later(log)
 
     def show(self, *, grace: timedelta = _GRACE) -> int:
-        """Bring our predictions up to date, a chunk at a time.
-
-        It resumes where it stopped. Returns the tasks changed.
-        """
+        """Bring our predictions up to date. It resumes where it stopped. Returns how many tasks it changed."""
         pool, row = self._engine.pool_of(self.log), self.log.row()
         position, renew = row.position, not grace or now() - row.changed_at > _QUIET_MICROSECONDS
         due, changed = pool.unshown(position if renew else 0), 0
@@ -100,10 +99,8 @@ class LabelStudioProject:
             for entry, replies in labelled:
                 key, results = entry.document.key, write_machine_labels(self._config, entry.document, replies, note)
                 ours, is_free = self._ours_on(standings[key], entry)
-                marks = read_marks(
-                    [messages.Result.model_validate(one) for one in results], entry.document, self._config
-                )[0]
                 if is_free and replies:
+                    marks = self._marks([messages.Result.model_validate(one) for one in results], entry)
                     # Recorded first, so that its webhook is known for ours.
                     earlier = MachineLabels.of(standings[key])
                     record = MachineLabels(marks=marks, earlier=earlier.marks if earlier and ours else None)
@@ -126,10 +123,11 @@ class LabelStudioProject:
         """The ids of the machine labels on a task that nobody has edited, and whether it has no other annotation."""
         annotations, record = self.api.annotations(standing.key), MachineLabels.of(standing)
         untimed = (one for one in annotations if one.lead_time is None)
-        ours = [
-            a.id for a in untimed if record and record.is_same(read_marks(a.result, entry.document, self._config)[0])
-        ]
+        ours = [one.id for one in untimed if record and record.is_same(self._marks(one.result, entry))]
         return ours, all(one.id in ours or one.was_cancelled for one in annotations)
+
+    def _marks(self, results: Sequence[messages.Result], entry: Entry) -> list[Mark]:
+        return read_marks(results, entry.document, self._config)[0]
 
     def _replace(
         self, fresh: Mapping[str, Any], held: Mapping[str, list[messages.Prediction]], grace: timedelta, *, renew: bool
@@ -145,11 +143,8 @@ class LabelStudioProject:
                 if successor and successor.created_at and datetime.now(UTC) - successor.created_at >= grace:
                     self.api.call("DELETE", f"predictions/{old.id}/")
                 elif old.model_version != routes.TITLE_OF_BACKEND or told(old.result) != told(wanted["result"]):
-                    self.api.call(
-                        "PATCH",
-                        f"predictions/{old.id}/",
-                        wanted | {"model_version": routes.TITLE_OF_BACKEND, "task": int(key)},
-                    )
+                    renewed = wanted | {"model_version": routes.TITLE_OF_BACKEND, "task": int(key)}
+                    self.api.call("PATCH", f"predictions/{old.id}/", renewed)
                 else:
                     continue
                 changed.add(key)
@@ -182,9 +177,8 @@ def connect(
     experts = setup.user_ids(api, named) if named else None
     project.log = change_plan(engine, project.log, {**plan, "experts": experts})
     # The backend now points here, so another recommender must stop tending this project.
-    for other in logs_where(
-        engine.database, workspace=endpoint.workspace, platform=endpoint.platform, project=project.log.project
-    ):
+    same = {"workspace": endpoint.workspace, "platform": endpoint.platform, "project": project.log.project}
+    for other in logs_where(engine.database, **same):
         if other.is_linked and other.id != project.log.id:
             other.set(link=None)
     with engine.database.waiting_for(upkeep_name(project.log)):
@@ -193,11 +187,7 @@ def connect(
         project.log = plan_audit(engine, project.log)
         if count := project.log.row().position - before:
             yield f"Imported {count:,} annotations."
-        with progress("Learning", 0):
-            engine.learn_now(project.log)
-        with progress("Ranking", engine.pool_of(project.log).counts().documents) as advance:
-            flagged = refill(engine, project.log, advance)
-        if flagged:
+        if flagged := learn_and_refill(engine, project.log, progress):
             yield f"Sent {flagged:,} tasks to the expert queue."
         if shown := project.show(grace=timedelta(0)):
             yield f"Predicted {shown:,} tasks."

@@ -15,6 +15,7 @@ from recommender.service.label_studio import TITLE_OF_BACKEND
 
 QUEUE_TAB, OTHERS_TAB = "Expert queue", "Not flagged"
 BLOCKED_FIX = "Start Label Studio with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false."
+_UNREACHABLE_FIX = "Is `recommender serve` running, and can Label Studio reach it at --public-url?"
 DOTLESS_FIX = (
     "Label Studio refuses a webhook to a host without a dot. Give this server a name with one, or its IP address."
 )
@@ -44,50 +45,51 @@ def difference(old: str, new: str) -> str:
 
 def our_backend(api: LabelStudioApi, url: str) -> dict[str, Any] | None:
     """Also one that has an earlier token or address."""
-    return next(
-        (one for one in api.listed("ml") if one["url"].rstrip("/") == url or one["title"] == TITLE_OF_BACKEND), None
-    )
+    ours = (one for one in api.listed("ml") if one["url"].rstrip("/") == url or one["title"] == TITLE_OF_BACKEND)
+    return next(ours, None)
 
 
 def register(api: LabelStudioApi, url: str) -> Iterator[str]:
     """Yields what it changes."""
     if not is_dotted(url):
         raise ConfigError(DOTLESS_FIX)
-    backend, wanted = our_backend(api, url), {"project": api.project, "url": url, "title": TITLE_OF_BACKEND}
+    backend = our_backend(api, url)
     if others := [one for one in api.listed("ml") if one["id"] != (backend or {}).get("id")]:
         raise ConfigError(
             f"The project has the backend {shorten(others[0]['title'])!r}, and Label Studio asks only one. Remove it "
             'there; to keep using it, wrap it with base = { kind = "label-studio" }.'
         )
     try:
-        if backend is None or any(backend[key] != wanted[key] for key in ("url", "title")):
-            api.call(*(("PATCH", f"ml/{backend['id']}") if backend else ("POST", "ml/")), wanted)
-            yield "Registered the backend."
-        hooks = [
-            one
-            for one in api.listed("webhooks")
-            if one["url"] in (f"{url}/webhook", f"{(backend or wanted)['url']}/webhook")
-        ]
-        hook = {"url": f"{url}/webhook", "is_active": True, "send_payload": True, "send_for_all_actions": True}
-        if not any(hook.items() <= one.items() for one in hooks):
-            api.call(
-                *(("PATCH", f"webhooks/{hooks[0]['id']}/") if hooks else ("POST", "webhooks/")),
-                hook | {"project": api.project},
-            )
-            yield "Set up the webhook."
+        yield from _register_backend(api, url, backend)
+        yield from _register_webhook(api, url, backend["url"] if backend else url)
     except RemoteError as error:
-        fix = (
-            BLOCKED_FIX
-            if error.status == 403
-            else "Is `recommender serve` running, and can Label Studio reach it at --public-url?"
-        )
-        raise RemoteError(f"{error} {fix}") from None
+        raise RemoteError(f"{error} {BLOCKED_FIX if error.status == 403 else _UNREACHABLE_FIX}") from None
     selector = {"model_version": TITLE_OF_BACKEND, "show_collab_predictions": True}
     if not selector.items() <= api.details().items():
         # Switching predictions on empties the selector, so that comes first.
         for key in ("show_collab_predictions", "model_version"):
             api.call("PATCH", f"projects/{api.project}/", {key: selector[key]})
         yield "Selected its live predictions."
+
+
+def _register_backend(api: LabelStudioApi, url: str, backend: dict[str, Any] | None) -> Iterator[str]:
+    wanted = {"url": url, "title": TITLE_OF_BACKEND}
+    if backend is None or not wanted.items() <= backend.items():
+        method, path = ("PATCH", f"ml/{backend['id']}") if backend else ("POST", "ml/")
+        api.call(method, path, wanted | {"project": api.project})
+        yield "Registered the backend."
+
+
+def _register_webhook(api: LabelStudioApi, url: str, earlier_url: str) -> Iterator[str]:
+    hooks = [one for one in api.listed("webhooks") if one["url"] in (f"{url}/webhook", f"{earlier_url}/webhook")]
+    if not any(webhook_for(url).items() <= one.items() for one in hooks):
+        method, path = ("PATCH", f"webhooks/{hooks[0]['id']}/") if hooks else ("POST", "webhooks/")
+        api.call(method, path, webhook_for(url) | {"project": api.project})
+        yield "Set up the webhook."
+
+
+def webhook_for(url: str) -> dict[str, Any]:
+    return {"url": f"{url}/webhook", "is_active": True, "send_payload": True, "send_for_all_actions": True}
 
 
 def add_tabs(api: LabelStudioApi) -> Iterator[str]:
@@ -109,9 +111,8 @@ def add_tabs(api: LabelStudioApi) -> Iterator[str]:
 
 def user_ids(api: LabelStudioApi, names: Sequence[str]) -> list[str]:
     """Annotations name their author by number, and people by address."""
-    users = {
-        name: str(one["id"]) for one in api.call("GET", "users/") for name in (str(one["id"]), one["email"].casefold())
-    }
+    listed = api.call("GET", "users/")
+    users = {name: str(one["id"]) for one in listed for name in (str(one["id"]), one["email"].casefold())}
     if unknown := [name for name in names if name.casefold() not in users]:
         raise ConfigError(
             f"Label Studio has no user {shorten(unknown[0])!r}. Give an email address or a user's number."

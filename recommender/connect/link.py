@@ -1,7 +1,6 @@
 """How to call a project's platform. It holds a credential, so it is stored encrypted."""
 
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from collections.abc import Sequence
 from urllib.parse import urlsplit
 
 from cryptography.fernet import Fernet, InvalidToken
@@ -10,21 +9,9 @@ from pydantic import BaseModel, Field
 from recommender.errors import ConfigError
 from recommender.store.log import Log
 
-# Takes what is being done and its size, and gives a function to call with each part that is done.
-Progress = Callable[[str, int], AbstractContextManager[Callable[[int], object]]]
-
-_USUAL_AUDITS, _LARGEST_USUAL_AUDIT = 400, 0.1
-
-
-def quietly(what: str, size: int) -> AbstractContextManager[Callable[[int], object]]:
-    return nullcontext(lambda count: None)
-
 
 class Link(BaseModel):
-    """`secret` is a token, or the password of `user`.
-
-    A link that a team made holds only while its origin is allowed.
-    """
+    """`secret` is a token, or the password of `user`. One made `by_team` holds only while its origin is allowed."""
 
     url: str
     project: int
@@ -38,8 +25,7 @@ class Links:
         self._cipher, self._origins = Fernet(key), origins
 
     def check(self, link: Link) -> None:
-        parts = urlsplit(link.url)
-        if link.by_team and (parts.username or link.url not in self._origins):
+        if link.by_team and (urlsplit(link.url).username or link.url not in self._origins):
             allowed = ", ".join(self._origins) or "none yet"
             raise ConfigError(f"This server may not call that address. Its operator allows: {allowed}.")
 
@@ -61,8 +47,3 @@ class Links:
             return Link.model_validate_json(self._cipher.decrypt(log.row().link or b""))
         except InvalidToken:
             return None
-
-
-def usual_audit_share(documents: int, budget: int) -> float:
-    """Some hundreds of audits bound an error of 5%. They take no more than a quarter of the budget."""
-    return round(min(min(_USUAL_AUDITS, budget / 4) / max(documents, 1), _LARGEST_USUAL_AUDIT), 4)

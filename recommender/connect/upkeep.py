@@ -7,8 +7,9 @@ from collections.abc import Callable
 
 from recommender.connect.inception import InceptionProject
 from recommender.connect.label_studio import LabelStudioProject, upkeep_name
-from recommender.connect.link import Links, Progress, quietly
+from recommender.connect.link import Links
 from recommender.connect.planning import plan_audit
+from recommender.connect.progress import Progress, quietly
 from recommender.errors import ConfigError
 from recommender.service.background import Background
 from recommender.service.engine import Engine, noting_errors

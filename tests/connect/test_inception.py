@@ -5,6 +5,7 @@ import re
 import pytest
 from cassis import load_cas_from_xmi, load_typesystem
 
+from recommender.connect.upkeep import project_of
 from recommender.errors import ConfigError, RemoteError
 from recommender.store.directory import entries_by_author, linked_logs
 from tests.support.inception import Inception, type_system, xmi_of
@@ -57,3 +58,15 @@ def test_from_connecting_to_finishing(install, command):
         assert all(values(xmi, "Topic") == DOCUMENTS[number] for number, xmi in machine.items())
         command("finish")
         assert entries_by_author(log) == {"anna": 15 + len(queue)}
+
+
+def test_an_empty_document_in_the_queue_does_not_stop_the_flags(install, command):
+    installation, api = install(), remote_api([[], [ITEMS[0][0]]])
+    client = Inception(installation.url, LABELS, project=7)
+    client.predict(client.document([ITEMS[0][0]], 1))
+    with serving(api) as origin:
+        command("connect", "inception", origin, "--project", 7, "--user", "api", "--password", "pässword")
+        [log] = linked_logs(installation.database)
+        installation.engine.pool_of(log).set({"0": {"audit": True}, "1": {"audit": True}})
+        project_of(installation.engine, installation.links, log).write_flags("flags", "Review/value")
+    assert values(api.work[1, "flags"][1], "Review") == [(ITEMS[0][0], "Send to expert")]
