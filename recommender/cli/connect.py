@@ -133,19 +133,20 @@ def doctor(
                 raise ConfigError("Name the project with --project.")
             link = _link(address, project, token or typer.prompt("Token", hide_input=True))
             groups[f"Label Studio project {project}"] = check_label_studio(link, url)
-        for log in [] if address else logs_where(installation.database, workspace=workspace, recommender=recommender):
-            stored = installation.links.load(log) if log.is_linked else None
-            if log.feature:
-                groups[f"INCEpTION project {log.project}, {log.feature}"] = check_inception(log, stored)
-            elif stored:
-                groups[f"Label Studio project {stored.project}"] = check_label_studio(stored, url)
-        faults = 0
+        else:
+            for log in logs_where(installation.database, workspace=workspace, recommender=recommender):
+                stored = installation.links.load(log) if log.is_linked else None
+                if log.feature:
+                    groups[f"INCEpTION project {log.project}, {log.feature}"] = check_inception(log, stored)
+                elif stored:
+                    groups[f"Label Studio project {stored.project}"] = check_label_studio(stored, url)
+        has_faults = False
         for title, checks in groups.items():
             typer.echo(title)
             for check in checks:
                 typer.echo(f"  no   {check.claim}. {check.fix}" if check.fix else f"  yes  {check.claim}")
-                faults += bool(check.fix)
-    raise typer.Exit(bool(faults))
+                has_faults |= bool(check.fix)
+    raise typer.Exit(1 if has_faults else 0)
 
 
 def manifest(

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recommender.cli.options import DATA_DIR, Config, DataDir, opened
-from recommender.errors import ConfigError, shorten
+from recommender.cli.options import DATA_DIR, Config, DataDir, check_recommender, opened
+from recommender.errors import ConfigError
 
 if TYPE_CHECKING:
     from recommender.installation import Installation
@@ -44,9 +44,8 @@ def list_(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
     with opened(data_dir, config) as installation:
         for one in installation.workspaces.all():
             count = len(logs_where(installation.database, workspace=one.name))
-            typer.echo(
-                f"{one.name}\t{count:,} projects\t{', '.join(filter(one.allows, installation.config.recommenders))}"
-            )
+            allowed = ", ".join(filter(one.allows, installation.config.recommenders))
+            typer.echo(f"{one.name}\t{count:,} projects\t{allowed}")
 
 
 @workspace.command()
@@ -116,11 +115,8 @@ def move(data_dir: DataDir = DATA_DIR) -> None:
 
 
 def _known(installation: "Installation", names: list[str] | None) -> list[str]:
-    if unknown := [name for name in names or () if name not in installation.config.recommenders]:
-        raise ConfigError(
-            f"There is no recommender {shorten(unknown[0])!r}. "
-            f"The choices are {', '.join(installation.config.recommenders)}."
-        )
+    for name in names or ():
+        check_recommender(name, installation.config.recommenders)
     return names or ["default"]
 
 

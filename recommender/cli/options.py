@@ -1,6 +1,6 @@
 """What the commands share: options, the way to a project, and progress bars."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from recommender.store.log import Log
 
 DATA_DIR, HOST, PORT = Path("recommender-data"), "127.0.0.1", 9090
+NO_PROJECT = "No project has called yet. Paste a URL that `recommender urls` prints into its platform."
 
 DataDir = Annotated[Path, typer.Option(envvar="RECOMMENDER_DATA_DIR", help="Where the labels and the token are kept.")]
 Config = Annotated[
@@ -63,14 +64,14 @@ def reading_options(texts: list[str] | None, label: str | None, encoding: str) -
 
 
 def budget_of(text: str | None) -> int | float | None:
+    if text is None:
+        return None
+    if text.isdecimal():
+        return int(text)
     try:
-        if text is None or text.isdecimal():
-            return int(text) if text else None
         return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
     except ValueError:
-        raise ConfigError(
-            f"--budget {shorten(text or '')}: give a count such as 2000, or a share such as 10%."
-        ) from None
+        raise ConfigError(f"--budget {shorten(text)}: give a count such as 2000, or a share such as 10%.") from None
 
 
 def plan_of(experts: list[str] | None, budget: str | None, audit_share: float | None) -> dict[str, Any]:
@@ -83,7 +84,7 @@ def find_project(installation: "Installation", workspace: str, wanted: str | Non
     logs = projects_of(installation.engine, installation.workspaces.named(workspace).name)
     matches = [log for log in logs if wanted in (None, log.uid, number_of(log))]
     if not logs:
-        raise ConfigError("No project has called yet. Paste a URL that `recommender urls` prints into its platform.")
+        raise ConfigError(NO_PROJECT)
     if len(matches) != 1:
         choices = (
             f"{log.uid} ({log.endpoint.platform} {number_of(log)} {log.feature}".rstrip() + ")"
@@ -95,28 +96,30 @@ def find_project(installation: "Installation", workspace: str, wanted: str | Non
 
 def find_target(targets: list["Target"], wanted: str | None) -> "Target":
     if len(matches := [target for target in targets if wanted in (None, target.name)]) != 1:
-        raise ConfigError(
-            f"Name the control with --control. The choices are: {', '.join(one.name for one in targets) or 'none'}."
-        )
+        choices = ", ".join(target.name for target in targets) or "none"
+        raise ConfigError(f"Name the control with --control. The choices are: {choices}.")
     return matches[0]
+
+
+def check_recommender(name: str, choices: Collection[str]) -> None:
+    if name not in choices:
+        raise ConfigError(f"There is no recommender {shorten(name)!r}. The choices are {', '.join(choices)}.")
 
 
 def url_of(installation: "Installation", public_url: str | None, workspace: str, recommender: str) -> str:
     """The start of the URLs to paste. Only the first workspace's token is kept readable."""
     from recommender.store.workspaces import FIRST
 
-    found, names = installation.workspaces.named(workspace), list(installation.config.recommenders)
-    if recommender not in names or not found.allows(recommender):
-        raise ConfigError(
-            f"There is no recommender {shorten(recommender)!r}. "
-            f"The choices are {', '.join(filter(found.allows, names))}."
-        )
-    token = (
-        installation.token if workspace == FIRST else typer.prompt("The workspace's platform token", hide_input=True)
-    )
-    if workspace != FIRST and installation.workspaces.with_token(token, "token_hash") != found:
-        raise ConfigError("That is not this workspace's platform token.")
-    return f"{(public_url or installation.config.public_url or f'http://{HOST}:{PORT}').rstrip('/')}/t/{token}/{recommender}"
+    found = installation.workspaces.named(workspace)
+    check_recommender(recommender, list(filter(found.allows, installation.config.recommenders)))
+    if workspace == FIRST:
+        token = installation.token
+    else:
+        token = typer.prompt("The workspace's platform token", hide_input=True)
+        if installation.workspaces.with_token(token, "token_hash") != found:
+            raise ConfigError("That is not this workspace's platform token.")
+    origin = public_url or installation.config.public_url or f"http://{HOST}:{PORT}"
+    return f"{origin.rstrip('/')}/t/{token}/{recommender}"
 
 
 @contextmanager

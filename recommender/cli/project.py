@@ -43,17 +43,18 @@ def status(
             typer.echo(to_json([vars(one) | {"reviews": reviews} for one, reviews in facts], indent=2))
             return
         for one, reviews in facts:
-            typer.echo(
-                "\n  ".join([f"{one.title} ({one.platform}, id {one.id})", *_lines(one, reviews, bool(project))])
-            )
+            typer.echo(f"{one.title} ({one.platform}, id {one.id})")
+            for line in _lines(one, reviews, in_full=bool(project)):
+                typer.echo(f"  {line}")
         if not facts:
-            typer.echo("No project has called yet. Paste a URL that `recommender urls` prints into its platform.")
+            typer.echo(options.NO_PROJECT)
 
 
-def _lines(one: "Status", reviews: list["Review"], in_full: bool) -> Iterator[str]:
+def _lines(one: "Status", reviews: list["Review"], *, in_full: bool) -> Iterator[str]:
     yield f"{one.labels:,} labels; last event {one.last_event:%Y-%m-%d %H:%M} UTC; base: {one.base}"
     yield from one.problems
-    yield from [f"Last error: {one.last_error}"] * bool(one.last_error)
+    if one.last_error:
+        yield f"Last error: {one.last_error}"
     yield f"{one.pool.awaiting:,} await an expert; {one.pool.used:,} sent{f' of {one.budget:,}' if one.budget else ''}"
     if one.bound:
         yield f"{one.bound.safe:,} of {one.bound.open:,} open items have an error of at most {one.bound.max_error:.1%}"
@@ -63,10 +64,9 @@ def _lines(one: "Status", reviews: list["Review"], in_full: bool) -> Iterator[st
             f"{review.target}: {ours.corrections:,} corrections on {ours.items:,} items; "
             f"the base alone, {base.corrections:,}"
         )
-        yield from (
-            f"  Gold standard: {score:.1f}% {review.measure} after {count:,.0f} labels"
-            for count, score in review.gold[-1:]
-        )
+        if review.gold:
+            count, score = review.gold[-1]
+            yield f"  Gold standard: {score:.1f}% {review.measure} after {count:,.0f} labels"
         yield from (f"  {name}: {value:,.4g}" for name, value in review.corpus.items())
         if in_full:
             yield from (f"  {shorten(label)}: F1 {tally.score:.0f}" for label, tally in review.history.labels.items())
@@ -94,15 +94,12 @@ def plan(
         from recommender.platforms.label_studio.api import LabelStudioApi
 
         engine, log = installation.engine, find_project(installation, workspace, project)
-        if (
-            experts
-            and log.is_linked
-            and isinstance(api := project_of(engine, installation.links, log).api, LabelStudioApi)
-        ):
-            experts = user_ids(api, experts)
-        changed = change_plan(
-            engine, log, options.plan_of(experts, budget, audit_share) | {"share_memory": share_memory}
-        )
+        if experts and log.is_linked:
+            api = project_of(engine, installation.links, log).api
+            if isinstance(api, LabelStudioApi):
+                experts = user_ids(api, experts)
+        changes = options.plan_of(experts, budget, audit_share) | {"share_memory": share_memory}
+        changed = change_plan(engine, log, changes)
         while changed.plan != log.plan and not tend(engine, installation.links, changed, in_full=False):
             time.sleep(1)
         for key in Plan.model_fields:
@@ -144,10 +141,8 @@ def finish(
             typer.echo("The least certain of them:")
             for item, replies in label(engine, log, keys[-_SAMPLES:]):
                 labels = ", ".join(name for reply in replies.values() for one in reply.advice for name in one.labels)
-                typer.echo(
-                    f"  {item.key}: "
-                    f"{shorten(' | '.join(item.document.texts.values()))} → {shorten(labels) or 'nothing'}"
-                )
+                text = shorten(" | ".join(item.document.texts.values()))
+                typer.echo(f"  {item.key}: {text} → {shorten(labels) or 'nothing'}")
             typer.echo("Nothing was written. Add --write to do so.")
 
 
@@ -196,10 +191,8 @@ def import_(
         fitting = [target for target in targets_of(log) if family(target) == family(dataset.target)]
         entries = entries_for(dataset, options.find_target(fitting or targets_of(log), control), IMPORTED)
         log.record(entries)
-        typer.echo(
-            f"Read {len(entries):,} items. "
-            f"The project now holds {entries_by_author(log).get(IMPORTED, 0):,} from files."
-        )
+        held = entries_by_author(log).get(IMPORTED, 0)
+        typer.echo(f"Read {len(entries):,} items. The project now holds {held:,} from files.")
         with progress("Learning", 0):
             installation.engine.learn_now(log)
 
@@ -214,6 +207,7 @@ def export(
 ) -> None:
     """Write a project's labels, each marked as a person's, an expert's or the machine's."""
     with opened(data_dir, config) as installation:
+        from recommender.files.records import MACHINE
         from recommender.files.transfer import records_of, write_records
         from recommender.store.log import CURATOR
         from recommender.store.pool import MachineLabels
@@ -222,17 +216,11 @@ def export(
         log = find_project(installation, workspace, project)
         target, pool = options.find_target(targets_of(log), control), installation.engine.pool_of(log)
         experts = {*installation.engine.settings_of(log).experts, CURATOR}
-        written = {
-            key: labels
-            for key, one in pool.standings().items()
-            if not one.labelled and (labels := MachineLabels.of(one))
-        }
-        sources = [
-            (e.document, e.marks, "expert" if e.author in experts else "human", e.author)
-            for c in log.changes()
-            if (e := c.entry)
-        ]
-        sources += [(item.document, tuple(written[item.key].marks), "machine", "") for item in pool.entries([*written])]
+        entries = (change.entry for change in log.changes() if change.entry)
+        sources = [(e.document, e.marks, "expert" if e.author in experts else "human", e.author) for e in entries]
+        unlabelled = (one for one in pool.standings().values() if not one.labelled)
+        written = {one.key: tuple(labels.marks) for one in unlabelled if (labels := MachineLabels.of(one))}
+        sources += [(item.document, written[item.key], MACHINE, "") for item in pool.entries([*written])]
         records: Iterator[dict[str, Any]] = (
             {"document": document.key, **record, "provenance": provenance, "annotator": author}
             for document, marks, provenance, author in sources

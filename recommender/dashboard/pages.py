@@ -87,16 +87,14 @@ class Pages:
         if g.workspace is None:
             return render_template("sign_in.html"), 200 if request.endpoint == "dashboard.overview" else 401
         self._admission.count(g.workspace.name, has_labels=False)
-        if request.method == "POST" and not hmac.compare_digest(
-            request.form.get("form", "").encode(), session["form"].encode()
-        ):
+        is_current = hmac.compare_digest(request.form.get("form", "").encode(), session["form"].encode())
+        if request.method == "POST" and not is_current:
             abort(403, "The form is out of date. Load the page again.")
         return None
 
     def sign_in(self) -> ResponseReturnValue:
-        if (
-            found := self._installation.workspaces.with_token(request.form.get("token", "").strip(), "admin_hash")
-        ) is None:
+        found = self._installation.workspaces.with_token(request.form.get("token", "").strip(), "admin_hash")
+        if found is None:
             flash("That is no admin token. The token in the platforms' URLs does not open the dashboard.")
             return render_template("sign_in.html"), 401
         session.clear()
@@ -118,10 +116,8 @@ class Pages:
         log = self._log(uid)
         pool, (noted, is_old) = self._engine.pool_of(log), self.reviews.of(log)
         awaiting = pool.awaiting(_QUEUE_SHOWN)
-        texts = {
-            one.key: shorten(" | ".join(one.document.texts.values()), 140)
-            for one in pool.entries([s.key for s in awaiting])
-        }
+        entries = pool.entries([one.key for one in awaiting])
+        texts = {one.key: shorten(" | ".join(one.document.texts.values()), 140) for one in entries}
         return render_template(
             "project.html",
             status=status_of(self._engine, log),
@@ -167,20 +163,14 @@ class Pages:
     def connect(self) -> ResponseReturnValue:
         """The platform is called once here, so that a wrong token shows at once. The rest runs in the background."""
         form, engine, links = request.form, self._engine, self._installation.links
-        try:
-            link = Link.model_validate(
-                {key: form.get(key, "").strip() for key in ("url", "project", "secret", "user")} | {"by_team": True}
-            )
-        except ValidationError as error:
-            raise ConfigError(describe(error)) from error
+        link = _link_in_form()
         links.check(link)
-        name, token = (
-            form.get("recommender", ""),
-            self._installation.token if g.workspace.name == FIRST else form.get("token", ""),
-        )
+        name = form.get("recommender", "")
+        token = self._installation.token if g.workspace.name == FIRST else form.get("token", "")
         if self._admission.workspace_for(token, name) != g.workspace.name:
             abort(403, "That is another workspace's token.")
-        endpoint, url = Endpoint(g.workspace.name, name, "inception" if link.user else "label-studio"), self._public_url
+        endpoint = Endpoint(g.workspace.name, name, "inception" if link.user else "label-studio")
+        backend_url = f"{self._public_url}/t/{token}/{name}/label-studio"
         if link.user:
             log = inception.find_log(engine, endpoint, link.project, form.get("feature"))
             inception.InceptionProject(engine, log, link).api.documents()
@@ -192,10 +182,11 @@ class Pages:
                 if link.user:
                     inception.connect(engine, links, log, link, {})
                 else:
-                    backend = f"{url}/t/{token}/{name}/label-studio"
-                    list(
-                        label_studio.connect(engine, links, endpoint, link, backend_url=backend, plan={}, approve=bool)
+                    # The form has shown the change to the labelling config already.
+                    changes = label_studio.connect(
+                        engine, links, endpoint, link, backend_url=backend_url, plan={}, approve=lambda _: True
                     )
+                    list(changes)
             return True
 
         self.reviews.background.submit(("connect", log.id), work, endpoint.workspace)
@@ -210,20 +201,23 @@ class Pages:
         return next((log for log in projects_of(self._engine, g.workspace.name) if log.uid == uid), None) or abort(404)
 
 
+def _link_in_form() -> Link:
+    given = {key: request.form.get(key, "").strip() for key in ("url", "project", "secret", "user")}
+    try:
+        return Link.model_validate(given | {"by_team": True})
+    except ValidationError as error:
+        raise ConfigError(describe(error)) from error
+
+
 def _plots(review: Review) -> dict[str, Plot | None]:
     history, diagonal = review.history, [(0.0, 0.0), (100.0, 100.0)]
+    corrections = dict(zip(("As served", "Base alone"), history.curves, strict=True))
     calibration = {"Suggestions": history.calibration, "Perfect": diagonal} if history.calibration else {}
+    gold_title = f"Learning curve: {review.measure} on the gold standard"
     return {
-        "saved": plot(
-            "Corrections so far", "Annotations", dict(zip(("As served", "Base alone"), history.curves, strict=True))
-        ),
+        "saved": plot("Corrections so far", "Annotations", corrections),
         "calibration": plot("How often a score holds", "Score in percent", calibration, unit="%"),
-        "gold": plot(
-            f"Learning curve: {review.measure} on the gold standard",
-            "Annotations learnt",
-            {"Gold standard": review.gold},
-            unit="%",
-        ),
+        "gold": plot(gold_title, "Annotations learnt", {"Gold standard": review.gold}, unit="%"),
     }
 
 

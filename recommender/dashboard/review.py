@@ -45,10 +45,7 @@ class Labelled:
 
 @dataclass(frozen=True)
 class Review:
-    """`mistakes` come with the model's label and score.
-
-    `gold` pairs labels learnt with the score on `audited` items.
-    """
+    """`mistakes` come with the model's label and score. `gold` pairs labels learnt with the score on the audit."""
 
     target: str
     measure: str
@@ -71,16 +68,10 @@ def review(engine: Engine, log: Log) -> None:
         for target in targets_of(log):
             history = history_of(log, target, by_annotator=bool(log.feature) and not settings.share_memory)
             follower = engine.learners.get(log, target)
-            reviews.append(
-                Review(
-                    target.name,
-                    measure_of(target),
-                    history,
-                    *_doubts(follower),
-                    *_gold(engine, log, target),
-                    _corpus(engine, follower),
-                )
-            )
+            mistakes, conflicts = _doubts(follower)
+            gold, audited = _gold(engine, log, target)
+            corpus = _corpus(engine, follower)
+            reviews.append(Review(target.name, measure_of(target), history, mistakes, conflicts, gold, audited, corpus))
         REVIEWS.save(log, reviews, position)
         if log.is_linked and settings.audit_share:
             earlier = VERDICT.load(log)
@@ -117,9 +108,8 @@ def _doubts(follower: Follower) -> tuple[list[tuple[Labelled, str, float]], list
 
     def shown(example: Example) -> Labelled:
         span = example.unit.span if follower.target.kind == "sentence" else None
-        return Labelled(
-            quote(example.unit, 160), explainer.names(example.labels), example.document, example.entry, span
-        )
+        text, label = quote(example.unit, 160), explainer.names(example.labels)
+        return Labelled(text, label, example.document, example.entry, span)
 
     mistakes, pairs = [], {}
     for example, suggestion in zip(examples, suggestions, strict=False):
@@ -140,38 +130,32 @@ def _corpus(engine: Engine, follower: Follower) -> dict[str, float]:
     if follower.writing != "description":
         return {}
     examples, pool, describer = follower.learner.in_force(), engine.pool_of(follower.log), Describer(follower.settings)
-    others = (Unit("", tuple(one.document.texts.values())) for one in pool.entries([*pool.standings()]))
-    types = ([frozenset(describer.pairs(unit)) for unit in units] for units in ((one.unit for one in examples), others))
-    return corpus_statistics([one.labels[0] for one in examples], *types)
+    pooled = (Unit("", tuple(one.document.texts.values())) for one in pool.entries([*pool.standings()]))
+    labelled_types = [frozenset(describer.pairs(one.unit)) for one in examples]
+    pooled_types = [frozenset(describer.pairs(unit)) for unit in pooled]
+    return corpus_statistics([one.labels[0] for one in examples], labelled_types, pooled_types)
 
 
 def _gold(engine: Engine, log: Log, target: Target) -> tuple[list[Point], int]:
     """Today's audit scores the models of earlier days, each fitted anew on the labels that there were then."""
     standings = engine.pool_of(log).standings() if engine.settings_of(log).audit_share else {}
-    truths = list(
-        truths_of(engine, log, [key for key, one in standings.items() if one.audit and one.labelled]).values()
-    )
+    audited = [key for key, one in standings.items() if one.audit and one.labelled]
+    truths = list(truths_of(engine, log, audited).values())
     if not truths:
         return [], 0
     positions = [change.position for change in log.changes() if change.entry and not change.audit]
     follower, curve = engine.learners.new(log, target), list[Point]()
+    questions = [question_of(entry, target) for entry in truths]
     for count in _sizes(len(positions)):
         follower.read(until=positions[count - 1])
         follower.learner.absorb()
         follower.learner.fit()
         tallies = []
-        for entry, outcome in zip(
-            truths, find(engine, follower, [question_of(one, target) for one in truths], math.inf), strict=True
-        ):
-            true, finished = (
-                answers_of_marks(entry.marks, target),
-                not log.feature or standings[entry.document.key].answered,
-            )
-            tallies.append(
-                Tally.of(
-                    comparable(outcome.answers if outcome else set(), true, target, finished=finished), true, target
-                )
-            )
+        for entry, outcome in zip(truths, find(engine, follower, questions, math.inf), strict=True):
+            true = answers_of_marks(entry.marks, target)
+            finished = not log.feature or standings[entry.document.key].answered
+            suggested = comparable(outcome.answers if outcome else set(), true, target, finished=finished)
+            tallies.append(Tally.of(suggested, true, target))
         curve.append((count, total(tallies).score))
     return curve, len(truths)
 

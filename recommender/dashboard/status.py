@@ -22,10 +22,7 @@ PLATFORMS = {"label-studio": "Label Studio", "inception": "INCEpTION", "python":
 
 @dataclass(frozen=True)
 class Status:
-    """`labels` counts annotations, or in INCEpTION annotated documents.
-
-    `problems` says in plain words what is amiss.
-    """
+    """`labels` counts annotations, or in INCEpTION annotated documents. `problems` says what is amiss."""
 
     id: str
     title: str
@@ -63,24 +60,23 @@ def status_of(engine: Engine, log: Log) -> Status:
     problems = list(_problems(log, targets_of(log), annotators, is_served=bool(served), has_base=bool(settings.base)))
     if error and error.stamp > (served or 0):
         problems.insert(0, f"Nothing has been suggested since this error: {error.value}")
-    feature = log.feature.rpartition(".")[2]
     return Status(
-        log.uid,
-        (title and title.value) or f"Project {number_of(log)}{f': {feature}' * bool(feature)}",
-        PLATFORMS[log.endpoint.platform],
-        log.endpoint.recommender,
-        sum(annotators.values()),
-        annotators,
-        _time(last_event),
-        error.value if error else None,
-        _time(error.stamp) if error else None,
-        _base_state(engine, log),
-        problems,
-        log.is_linked,
-        counts,
-        settings.budget_for(counts.documents, 0) if settings.budget else None,
-        settings.audit_share,
-        verdict.value if verdict else None,
+        id=log.uid,
+        title=title.value if title and title.value else _usual_title(log),
+        platform=PLATFORMS[log.endpoint.platform],
+        recommender=log.endpoint.recommender,
+        labels=sum(annotators.values()),
+        annotators=annotators,
+        last_event=_time(last_event),
+        last_error=error.value if error else None,
+        last_error_at=_time(error.stamp) if error else None,
+        base=_base_state(engine, log),
+        problems=problems,
+        is_connected=log.is_linked,
+        pool=counts,
+        budget=settings.budget_for(counts.documents, 0) if settings.budget else None,
+        audit_share=settings.audit_share,
+        bound=verdict.value if verdict else None,
     )
 
 
@@ -93,14 +89,18 @@ def address_of(links: Links, log: Log) -> str | None:
     return f"{url}/p/{number}/annotate/" if log.feature else f"{url}/projects/{number}/data?task="
 
 
+def _usual_title(log: Log) -> str:
+    title = f"Project {number_of(log)}"
+    return f"{title}: {log.feature.rpartition('.')[2]}" if log.feature else title
+
+
 def _base_state(engine: Engine, log: Log) -> str:
     if (guard := engine.learners.guards.get(log.endpoint.recommender)) is None:
         return "built in"
     # A command has not loaded the base, so it shows what the server last noted.
     noted = BASE_STATE.load(log) if guard.state == "loading" else None
-    return (
-        f"{guard.settings.kind}, {noted.value if noted else guard.status(with_usage=log.endpoint.workspace == FIRST)}"
-    )
+    state = noted.value if noted else guard.status(with_usage=log.endpoint.workspace == FIRST)
+    return f"{guard.settings.kind}, {state}"
 
 
 def _problems(

@@ -36,18 +36,14 @@ def try_text(engine: Engine, log: Log, target: Target, texts: Sequence[str]) -> 
     learner.absorb(until=time.monotonic() + _SECONDS / 2)
 
     def shown(outcome: Outcome | None) -> list[Shown]:
-        return [
-            Shown(
-                " → ".join(
-                    shorten(text[slice(*span)]) for span in (one.span, one.to) if span and target.kind != "sentence"
-                ),
-                explainer.shown(one.suggestion.labels),
-                one.suggestion.score,
-                one.suggestion.base_weight,
-                [(quote(near.unit, 160), explainer.names(near.labels)) for near in learner.precedents(one.suggestion)],
-            )
-            for one in (outcome.findings[:_SHOWN] if outcome else ())
-        ]
+        rows = []
+        for finding in outcome.findings[:_SHOWN] if outcome else ():
+            suggestion, spans = finding.suggestion, () if target.kind == "sentence" else (finding.span, finding.to)
+            place = " → ".join(shorten(text[slice(*span)]) for span in spans if span)
+            label = explainer.shown(suggestion.labels)
+            neighbours = [(quote(one.unit, 160), explainer.names(one.labels)) for one in learner.precedents(suggestion)]
+            rows.append(Shown(place, label, suggestion.score, suggestion.base_weight, neighbours))
+        return rows
 
     [combined] = find(engine, follower, [question], time.monotonic() + _SECONDS)
     [base], [memory] = find_blends(follower, [question], (BASE_ALONE, MEMORY_ALONE))
@@ -59,5 +55,5 @@ def _question(target: Target, texts: Sequence[str]) -> Question:
     while target.hosts and (match := re.search(r"\[([^\[\]]+)\]", text)):
         text = text[: match.start()] + match[1] + text[match.end() :]
         marks += [Mark(name, (), (match.start(), match.end() - 2)) for name in {*target.hosts, *target.partners}]
-    fields = dict(zip(target.fields, [text, *texts[1:], *[""] * len(target.fields)], strict=False))
+    fields = dict.fromkeys(target.fields, "") | dict(zip(target.fields, [text, *texts[1:]], strict=False))
     return Question(Document("trial", fields, ((0, len(text)),) if target.kind == "sentence" else ()), marks)
