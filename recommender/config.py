@@ -1,8 +1,9 @@
 """`recommender.toml`: the named recommenders and their settings."""
 
 import tomllib
+from collections.abc import Mapping
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, field_validator, model_validator
 
@@ -58,6 +59,12 @@ class Settings(Plan):
     @classmethod
     def _apply_preset(cls, table: Any) -> Any:
         return _PAPER_CONSTANTS | table if isinstance(table, dict) and table.get("preset") == "paper" else table
+
+    def changed(self, changes: Mapping[str, Any]) -> Self:
+        """A copy with changes that have been validated. The paper's preset brings its constants for what is unset."""
+        constants = _PAPER_CONSTANTS if changes.get("preset") == "paper" else {}
+        unset = {key: value for key, value in constants.items() if key not in self.model_fields_set}
+        return self.model_copy(update={**unset, **changes})
 
     @property
     def printed(self) -> bool:

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from recommender.config import load_config
+from recommender.config import Settings, load_config
 from recommender.errors import ConfigError
 from recommender.installation import Installation
 
@@ -65,3 +65,8 @@ def test_a_bad_setting_is_named_with_its_value_and_the_choices(tmp_path, line, m
     path.write_text(f"[recommenders.a]\n{line}\n")
     with pytest.raises(ConfigError, match=message):
         load_config(path)
+
+
+def test_a_projects_preset_brings_its_constants_for_what_is_unset():
+    tuned = Settings(neighbours=5).changed({"preset": "paper"})
+    assert (tuned.neighbours, tuned.memory_size) == (5, 1000)

@@ -71,6 +71,13 @@ class Decisions:
         return (sum(outcomes) + _USUAL_AGREEMENT * _PRIOR_REPEATS) / (len(outcomes) + _PRIOR_REPEATS)
 
 
+def trust_in_latest(earlier: Sequence[Example], agreement: float = _USUAL_AGREEMENT) -> float:
+    """Distance zero has no finite weight, so on a repeat the latest decision wins, less surely where people
+    differed.
+    """
+    return max(0.51, agreement * sum(example.labels == earlier[-1].labels for example in earlier) / len(earlier))
+
+
 def age(example: Example) -> tuple[tuple[int, int], tuple[int, int], tuple[str, ...]]:
     """Sorts from oldest to newest. Ties are broken by content, so that every process arrives at the same order."""
     return example.order, example.unit.span or (0, 0), example.labels

@@ -70,10 +70,8 @@ class Learner:
     @property
     def needs_fit(self) -> bool:
         with self._lock:
-            header, wanted = (
-                self._model and self._model.snapshot.header,
-                (_values(self._labels()), self._decisions.several),
-            )
+            header = self._model and self._model.snapshot.header
+            wanted = _values(self._labels()), self._decisions.several
             relabelled = bool(self._decisions) and (header and (header.labels, header.several)) != wanted
             return self._outdated or relabelled or len(self._changed) > _SHARE_WORTH_A_FIT * len(self._decisions)
 

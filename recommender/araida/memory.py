@@ -59,9 +59,6 @@ class Memory:
         self._row_of: dict[str, int] = {}
         self._gram: Floats | None = None
 
-    def __contains__(self, key: str) -> bool:
-        return key in self._row_of
-
     @property
     def bytes(self) -> int:
         return 4 * self._index.d * self._index.ntotal
@@ -100,14 +97,19 @@ class Memory:
             self.remove([self.keys[row] for row in by_age[evicted]])
 
     def remove(self, keys: Iterable[str]) -> None:
-        gone = {key: self._row_of[key] for key in keys if key in self._row_of}
-        if gone:
-            rows = np.array(list(gone.values()), np.int64)
-            self._gram = None
-            self._index.remove_ids(faiss.IDSelectorBatch(rows))
-            self._rows, self._answers = np.delete(self._rows, rows), np.delete(self._answers, rows, 0)
-            self.keys = [key for key in self.keys if key not in gone]
-            self._row_of = {key: row for row, key in enumerate(self.keys)}
+        """The last points fill the gaps, so that the others need not move."""
+        if not (gone := {self._row_of.pop(key) for key in keys if key in self._row_of}):
+            return
+        count, left = len(self.keys), len(self.keys) - len(gone)
+        gaps, last = sorted(row for row in gone if row < left), [row for row in range(left, count) if row not in gone]
+        for array in (self._vectors, self._rows, self._answers):
+            array[gaps] = array[last]
+        for gap, row in zip(gaps, last, strict=True):
+            self.keys[gap] = self.keys[row]
+            self._row_of[self.keys[gap]] = gap
+        self._index.remove_ids(faiss.IDSelectorRange(left, count))
+        self._rows, self._answers, self._gram = self._rows[:left], self._answers[:left], None
+        del self.keys[left:]
 
     def relabel(self, moved: Ints) -> None:
         """`moved` gives each label's new index, or -1. A point that is left without a label goes."""
@@ -139,8 +141,7 @@ class Memory:
         if not 0 < count**2 < _PAIRS_PER_NEIGHBOUR * neighbours or count > _MOST_PAIRED:
             self._gram = None
         elif self._gram is None:
-            points = self.points(np.arange(count))
-            self._gram = points @ points.T
+            self._gram = self._vectors @ self._vectors.T
 
     def products(self, rows: Ints) -> Floats:
         """For each query, the inner products of its neighbours with each other."""
@@ -151,10 +152,13 @@ class Memory:
 
     def points(self, rows: Ints) -> Floats:
         """The stored vectors, with one more axis than `rows`."""
-        shape = (*rows.shape, self._index.d)
-        if not self.keys:
-            return np.zeros(shape, np.float32)
-        return self._index.reconstruct_batch(rows.ravel().astype(np.int64)).reshape(shape)
+        return self._vectors[rows] if self.keys else np.zeros((*rows.shape, self._index.d), np.float32)
+
+    @property
+    def _vectors(self) -> Floats:
+        """A view of the index's own array, which holds until the index changes."""
+        flat: Floats = faiss.rev_swig_ptr(self._index.get_xb(), self._index.ntotal * self._index.d)
+        return flat.reshape(-1, self._index.d)
 
 
 def _identities(units: Sequence[Unit]) -> Ints:

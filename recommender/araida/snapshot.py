@@ -10,7 +10,7 @@ from recommender.arrays import Arrays
 from recommender.config import Settings
 
 # Raise this when a part changes its arrays or their meaning. Older snapshots are then refitted.
-_REVISION = 3
+_REVISION = 4
 
 
 def method_of(settings: Settings) -> str:

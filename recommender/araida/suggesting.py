@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from recommender.araida.decisions import trust_in_latest
 from recommender.araida.model import Model, Prediction, is_name
 from recommender.arrays import Bools, Floats, indices_of
 from recommender.evidence import choose
@@ -25,10 +26,7 @@ def suggest(
     counts = choose(probabilities, model.cutoff).sum(1)
     for row, earlier in enumerate(repeats):
         if earlier:
-            # Distance zero has no finite weight, so a repeat has its own rule: the latest decision wins, with less
-            # confidence where people disagreed.
-            labels = earlier[-1].labels
-            trust = max(0.51, agreement * sum(example.labels == labels for example in earlier) / len(earlier))
+            labels, trust = earlier[-1].labels, trust_in_latest(earlier, agreement)
             columns = indices_of(labels, values)
             probabilities[row] *= 1 - trust
             probabilities[row, columns] += trust

@@ -97,7 +97,6 @@ def inception(
     with opened(data_dir, config) as installation:
         from recommender.connect.inception import connect as run
         from recommender.connect.inception import find_log
-        from recommender.service.queue import AUDIT_REASON
         from recommender.store.log import Endpoint
 
         engine, plan = installation.engine, options.plan_of(experts, budget, audit_share)
@@ -106,7 +105,7 @@ def inception(
         awaiting = engine.pool_of(linked.log).awaiting()
         typer.echo(f"Connected. {len(awaiting):,} documents await an expert.")
         for one in awaiting[:_SHOWN]:
-            typer.echo(f"  {one.name}: {AUDIT_REASON if one.audit else one.reason}")
+            typer.echo(f"  {one.name}: {one.why_queued}")
         if write_flags and as_user:
             typer.echo(f"Wrote flags on {linked.write_flags(as_user, write_flags):,} documents.")
 

@@ -1,6 +1,5 @@
 """The commands on one project: `status`, `plan`, `finish`, `import` and `export`."""
 
-import time
 from collections.abc import Iterator
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -90,7 +89,7 @@ def plan(
         from recommender.config import Plan
         from recommender.connect.label_studio_setup import user_ids
         from recommender.connect.planning import change_plan
-        from recommender.connect.upkeep import project_of, tend
+        from recommender.connect.upkeep import project_of, tend_in_turn
         from recommender.platforms.label_studio.api import LabelStudioApi
 
         engine, log = installation.engine, find_project(installation, workspace, project)
@@ -100,8 +99,8 @@ def plan(
                 experts = user_ids(api, experts)
         changes = options.plan_of(experts, budget, audit_share) | {"share_memory": share_memory}
         changed = change_plan(engine, log, changes)
-        while changed.plan != log.plan and not tend(engine, installation.links, changed, in_full=False):
-            time.sleep(1)
+        if changed.plan != log.plan:
+            tend_in_turn(engine, installation.links, changed, in_full=False)
         for key in Plan.model_fields:
             typer.echo(f"{key} = {getattr(engine.settings_of(changed), key)}")
 

@@ -50,6 +50,12 @@ def tend(engine: Engine, links: Links, log: Log, *, in_full: bool) -> bool:
         return is_ours
 
 
+def tend_in_turn(engine: Engine, links: Links, log: Log, *, in_full: bool) -> None:
+    """`tend`, once no other process is at it."""
+    while not tend(engine, links, log, in_full=in_full):
+        time.sleep(1)
+
+
 class Upkeep:
     """`sweep` is any other housekeeping. With `hand_over`, a worker process does the tending."""
 

@@ -23,7 +23,6 @@ from recommender.evaluation.plots import Plot, plot
 from recommender.installation import Installation
 from recommender.service.admission import Admission
 from recommender.service.engine import noting_errors
-from recommender.service.queue import AUDIT_REASON
 from recommender.store.forgetting import forget_annotator, forget_label, forget_project
 from recommender.store.log import Endpoint, Log
 from recommender.store.targets import targets_of
@@ -124,10 +123,7 @@ class Pages:
             targets=targets_of(log),
             reviews=[(one, _plots(one)) for one in noted.value] if noted else [],
             is_old=is_old,
-            queue=[
-                (one.key, one.name or texts.get(one.key, ""), AUDIT_REASON if one.audit else one.reason)
-                for one in awaiting
-            ],
+            queue=[(one.key, one.name or texts.get(one.key, ""), one.why_queued) for one in awaiting],
             address=address_of(self._installation.links, log),
             **trial,
         )

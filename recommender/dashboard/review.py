@@ -20,6 +20,7 @@ from recommender.service.learners import Follower
 from recommender.store.log import Log
 from recommender.store.notes import Note, Noted
 from recommender.store.targets import targets_of
+from recommender.store.writer import REVIEW_NOTE
 from recommender.tasks.explanation import Explainer, quote
 from recommender.units import Example, Unit
 from recommender.writing.descriptions import Describer
@@ -57,7 +58,7 @@ class Review:
     corpus: dict[str, float]
 
 
-REVIEWS = Note("report", list[Review])
+REVIEWS = Note(REVIEW_NOTE, list[Review])
 
 
 def review(engine: Engine, log: Log) -> None:
@@ -131,9 +132,8 @@ def _corpus(engine: Engine, follower: Follower) -> dict[str, float]:
         return {}
     examples, pool, describer = follower.learner.in_force(), engine.pool_of(follower.log), Describer(follower.settings)
     pooled = (Unit("", tuple(one.document.texts.values())) for one in pool.entries([*pool.standings()]))
-    labelled_types = [frozenset(describer.pairs(one.unit)) for one in examples]
-    pooled_types = [frozenset(describer.pairs(unit)) for unit in pooled]
-    return corpus_statistics([one.labels[0] for one in examples], labelled_types, pooled_types)
+    labelled_types = describer.types(one.unit for one in examples)
+    return corpus_statistics([one.labels[0] for one in examples], labelled_types, describer.types(pooled))
 
 
 def _gold(engine: Engine, log: Log, target: Target) -> tuple[list[Point], int]:

@@ -30,16 +30,14 @@ def tune(
     """For each size of sample, the scores of the choices left, best first. A tie goes to the usual setting."""
     if len(entries) < _FEWEST:
         raise BadInputError(f"Tuning needs at least {_FEWEST} annotations, and there are {len(entries)}.")
-    shuffled, count = (
-        random.Random(0).sample(list(entries), len(entries)),
-        min(int(_TESTED_SHARE * len(entries)), _MOST_TESTED),
-    )
+    shuffled = random.Random(0).sample(list(entries), len(entries))
+    count = min(int(_TESTED_SHARE * len(entries)), _MOST_TESTED)
     tested, learnt = shuffled[:count], shuffled[count:]
     choices: list[Choice] = [dict(zip(_GRID, values, strict=True)) for values in product(*_GRID.values())]
     for halvings in reversed(range(math.ceil(math.log2(len(choices))))):
         size, scores = len(learnt) >> halvings, []
         for choice in choices:
-            with Offline(settings.model_copy(update=choice), target, encoders=encoders) as project:
+            with Offline(settings.changed(choice), target, encoders=encoders) as project:
                 project.record(learnt[:size])
                 project.settle()
                 score_round(project, tested, replay := Replay(), ())

@@ -101,7 +101,7 @@ def _flag(
     # A fit knows the usual errors of its units. Where those are not what is flagged, the latest served ones stand in.
     if not follower.task.has_one_unit_per_finding and len(own):
         asked = [questions[i].document.key for i in outcomes]
-        usual = own[: len(own) * (len(own) >= _FEWEST_OWN)]
+        usual = own if len(own) >= _FEWEST_OWN else own[:0]
         if len(usual) < _USUAL:
             usual = np.r_[usual, recent_risks(follower.log, follower.target.name, _USUAL - len(usual), without=asked)]
     flags = np.split(follower.learner.flags(own, share=manner.share, usual=usual), np.cumsum([*map(len, risks)]))

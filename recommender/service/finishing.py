@@ -63,10 +63,8 @@ def judge(
     risks /= [max(len(item.document.sentences), 1) for item in items]
     is_audit = np.array([item.document.key in audits for item in items], bool)
 
-    truths, audited = (
-        truths_of(engine, log, [key for key, one in audits.items() if one.answered]),
-        np.flatnonzero(is_audit),
-    )
+    truths = truths_of(engine, log, [key for key, one in audits.items() if one.answered])
+    audited = np.flatnonzero(is_audit)
     targets, replies = targets_of(log), label(engine, log, [items[row].document.key for row in audited])
     errors = np.array(
         [_error(found, truths[key], targets) if (key := item.document.key) in truths else 1 for item, found in replies]
@@ -92,11 +90,8 @@ def judge(
 
 def label(engine: Engine, log: Log, keys: Sequence[str]) -> Iterator[tuple[Entry, dict[str, Reply]]]:
     """The model's answer on each document, by target."""
-    pool, targets, manner = (
-        engine.pool_of(log),
-        targets_of(log),
-        Manner(math.inf, share=0, by_document=True, record=False),
-    )
+    pool, targets = engine.pool_of(log), targets_of(log)
+    manner = Manner(math.inf, share=0, by_document=True, record=False)
     for start in range(0, len(keys), _AT_ONCE):
         items = pool.entries(keys[start : start + _AT_ONCE])
         yield from zip(items, advise_all(engine, log.seen_by(""), targets, questions_of(items), manner), strict=True)

@@ -3,7 +3,6 @@
 import time
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
-from functools import lru_cache
 from typing import Any
 
 from recommender.documents import FLAG_NOTICE, Advice, Document, Entry, Reply, Target
@@ -186,14 +185,9 @@ def _define(engine: Engine, log: Log, xml: str) -> tuple[LabellingConfig, list[T
 
 
 def note_project(log: Log, project: messages.Project) -> None:
-    _note_title(log, project.title or "")
+    TITLE.save(log, shorten(project.title or "", 100))
     if project.total_annotations_number is not None:
         PLATFORM_COUNT.save(log, project.total_annotations_number)
-
-
-@lru_cache(maxsize=4096)
-def _note_title(log: Log, title: str) -> None:
-    TITLE.save(log, shorten(title, 100))
 
 
 def annotations_in(tasks: Iterable[messages.Task]) -> list[tuple[messages.Annotation, messages.Task]]:

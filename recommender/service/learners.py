@@ -129,7 +129,7 @@ class Learners:
     def settings_of(self, log: Log) -> Settings:
         """The recommender's settings under the project's own plan."""
         settings = self._config.recommenders[log.endpoint.recommender]
-        return settings.model_copy(update=log.plan) if log.plan else settings
+        return settings.changed(log.plan) if log.plan else settings
 
     def new(self, log: Log, target: Target) -> Follower:
         """One that has read nothing, and is not held."""

@@ -54,12 +54,11 @@ class Outcomes:
             (self._unmarked if example.labels == (NOTHING,) else self._marked)[example.unit.form] = self._changes
 
     def keep(self, document: str, passage: Passage, outcome: Outcome, state: State, suggested: Iterable[str]) -> None:
-        key, kept = (
-            (document, passage.key, passage.blanks),
-            _Kept(outcome, state, len(passage.forms), frozenset(suggested)),
-        )
+        key = document, passage.key, passage.blanks
+        kept = _Kept(outcome, state, len(passage.forms), frozenset(suggested))
         with self._lock:
-            self._units += kept.size * (self._kept.pop(key, None) is None)
+            if self._kept.pop(key, None) is None:
+                self._units += kept.size
             self._kept[key] = kept
             while self._units > _MOST_UNITS:
                 self._units -= self._kept.popitem(last=False)[1].size

@@ -1,6 +1,7 @@
 """Settings for a process that runs models beside other work. Call it before they are imported."""
 
 import ctypes
+import gc
 import os
 import platform
 import sys
@@ -14,6 +15,8 @@ def tune_process() -> None:
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 2) // 2)))
     # At the default interval, a busy thread would add 5 ms to each step of a webhook.
     sys.setswitchinterval(0.0005)
+    # Reading a long log makes millions of objects that all stay, which the usual threshold scans again and again.
+    gc.set_threshold(20_000)
     # Threads share one heap, or each would keep the memory of its own largest request. Buffers of a request's size
     # stay in it, because fresh pages are slow to get; those of a fit go back to the system.
     if platform.libc_ver()[0] == "glibc":

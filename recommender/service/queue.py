@@ -18,7 +18,6 @@ from recommender.triage.eat import LEAST_FLAGGED_ERROR
 
 # The queue is filled a wave at a time, so that later choices profit from the earlier answers.
 _WAVES, _SMALLEST_WAVE = 10, 100
-AUDIT_REASON = "Audit: a random check. Label it without a suggestion."
 
 
 def wave_size(budget: int, labelled: int) -> int:
@@ -100,4 +99,4 @@ def with_hosts(question: Question, target: Target, replies: Mapping[str, Reply])
 
 def notice_of(standing: Standing) -> str | None:
     """What tells an annotator that a document awaits an expert."""
-    return f"{FLAG}: {AUDIT_REASON if standing.audit else standing.reason}" if standing.is_awaiting else None
+    return f"{FLAG}: {standing.why_queued}" if standing.is_awaiting else None

@@ -73,7 +73,7 @@ def choose(
     def points_of(some: Sequence[Question]) -> Floats:
         owners, units = _units(follower, some, _UNITS_COMPARED)
         if not (parts := follower.learner.points(units)):
-            return np.zeros((len(some), 1))
+            return np.zeros((len(some), 0))
         points = np.zeros((len(some), parts[0].shape[1]), np.float32)
         np.add.at(points, owners, np.concatenate(parts))
         return points
@@ -95,7 +95,7 @@ def _draws(questions: Sequence[Question]) -> Floats:
 
 def _by_dart(follower: Follower, questions: Sequence[Question]) -> Ints:
     inputs, settings = ["\n".join(one.document.texts.values()) for one in questions], follower.settings
-    types = [frozenset(Describer(settings).pairs(Unit("", (text,)))) for text in inputs]
+    types = Describer(settings).types(Unit("", (text,)) for text in inputs)
     labelled = [("\n".join(one.unit.texts), one.labels[0]) for one in follower.learner.in_force()]
     return dart_order(inputs, types, labelled, settings.tokens)
 
@@ -104,6 +104,5 @@ def _units(follower: Follower, questions: Sequence[Question], most: int | None =
     """The units of all the documents, and the number of the document that each belongs to."""
     passages = (follower.task.passages(one.document, one.marks, follower.learner.sample) for one in questions)
     units = [[unit for passage in some for unit in passage.units()][:most] for some in passages]
-    return np.repeat(np.arange(len(units)), [len(some) for some in units]).astype(int), [
-        unit for some in units for unit in some
-    ]
+    owners = np.repeat(np.arange(len(units)), [len(some) for some in units]).astype(int)
+    return owners, [unit for some in units for unit in some]

@@ -12,7 +12,7 @@ import procrastinate
 from procrastinate.exceptions import AlreadyEnqueued
 from sqlalchemy import inspect
 
-from recommender.connect.upkeep import tend
+from recommender.connect.upkeep import tend_in_turn
 from recommender.errors import ConfigError
 from recommender.installation import Installation
 from recommender.service.learners import Follower
@@ -81,5 +81,4 @@ class Workers:
 
     def _run_upkeep(self, log_id: int, in_full: bool) -> None:
         for log in logs_where(self._installation.database, id=log_id):
-            while not tend(self._installation.engine, self._installation.links, log, in_full=in_full):
-                time.sleep(1)
+            tend_in_turn(self._installation.engine, self._installation.links, log, in_full=in_full)

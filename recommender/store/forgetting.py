@@ -22,7 +22,6 @@ def forget_label(log: Log, key: str, span: Span | None = None) -> bool:
             writer.put(replace(entry, marks=kept, stamp=old.stamp), old, old.fingerprint)
         else:
             writer.bury(key, FOREVER, old.author)
-        writer.connection.execute(delete(notes).filter_by(log_id=log.id, name="report"))
     return True
 
 
@@ -34,7 +33,6 @@ def forget_annotator(log: Log, author: str) -> int:
             writer.bury(row.key, FOREVER, author)
         for table in (snapshots, served, guesses):
             writer.connection.execute(delete(table).filter_by(log_id=log.id, view=author))
-        writer.connection.execute(delete(notes).filter_by(log_id=log.id, name="report"))
     return len(rows)
 
 

@@ -12,8 +12,8 @@ from recommender import limits
 from recommender.documents import Entry
 from recommender.errors import LimitError
 from recommender.store.database import Database, in_parts, now, upsert
-from recommender.store.schema import documents, entries, logs, served
-from recommender.store.writer import FOREVER, Writer, entry_in
+from recommender.store.schema import documents, entries, logs, notes, served
+from recommender.store.writer import FOREVER, REVIEW_NOTE, Writer, entry_in
 
 Platform = Literal["label-studio", "inception", "python"]
 
@@ -110,7 +110,8 @@ class Log:
         with self.changing() as writer:
             held = writer.held(entries.c.key, [entry.key for entry in offered])
             for entry in writer.admitted(sorted(offered, key=lambda entry: entry.stamp)):
-                if (old := held.get(entry.key)) is None or entry.stamp >= old.stamp + only_newer:
+                old = held.get(entry.key)
+                if old is None or entry.stamp > old.stamp or (entry.stamp == old.stamp and not only_newer):
                     writer.put(entry, old)
         return writer.changed
 
@@ -193,6 +194,8 @@ class Log:
             writer = Writer(connection, self.id, position, finished=self.endpoint.platform != "inception")
             yield writer
             upsert(connection, entries, list(writer.rows.values()))
+            if writer.has_deleted:
+                connection.execute(delete(notes).filter_by(log_id=self.id, name=REVIEW_NOTE))
             if writer.changed:
                 connection.execute(
                     update(logs).filter_by(id=self.id).values(position=writer.position, changed_at=now())

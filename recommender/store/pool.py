@@ -26,9 +26,6 @@ class Standing:
     audit: bool
     flag: Flagger | None
     reason: str
-    priority: float
-    shown_at: int | None
-    shown_flag: bool | None
     machine: bytes | None
     labelled: bool
     answered: bool
@@ -36,6 +33,10 @@ class Standing:
     @property
     def is_awaiting(self) -> bool:
         return (self.audit or self.flag is not None) and not self.answered
+
+    @property
+    def why_queued(self) -> str:
+        return "Audit: a random check. Label it without a suggestion." if self.audit else self.reason
 
     @property
     def is_open(self) -> bool:

@@ -15,6 +15,8 @@ from recommender.store.schema import entries, tombstones
 ENTRY = TypeAdapter(Entry)
 # The stamp of a deleted entry: no later message can outdate it.
 FOREVER = 2**63 - 1
+# This note quotes texts, so it goes with anything that is deleted.
+REVIEW_NOTE = "report"
 
 Tombstone = Literal["document", "mark", "author", "project"]
 
@@ -27,7 +29,8 @@ class Writer:
     """`finished` is what a new entry is taken for."""
 
     def __init__(self, connection: Connection, log_id: int, position: int, *, finished: bool) -> None:
-        self.connection, self.position, self.changed = connection, position, False
+        self.connection, self.position = connection, position
+        self.changed = self.has_deleted = False
         self.rows: dict[str, dict[str, Any]] = {}
         self._log_id, self._finished = log_id, finished
 
@@ -47,6 +50,7 @@ class Writer:
         ).all()
 
     def leave_tombstones(self, kind: Tombstone, names: Sequence[str]) -> None:
+        self.has_deleted = True
         upsert(
             self.connection,
             tombstones,
@@ -72,7 +76,14 @@ class Writer:
         if old and old.stamp == FOREVER:
             return
         before, marks = entry_in(old) if old else None, entry.marks
-        if before and old and old.finished > self._finished and not marks and not any(m.span for m in before.marks):
+        if (
+            before
+            and old
+            and old.finished
+            and not self._finished
+            and not marks
+            and not any(m.span for m in before.marks)
+        ):
             # Still empty, and known over the API to be finished.
             return
         row = {"log_id": self._log_id, "key": entry.key, "document": entry.document.key, "author": entry.author}
@@ -89,6 +100,7 @@ class Writer:
         self.rows[entry.key] = row | {"position": self.position, "body": body}
 
     def bury(self, key: str, stamp: int, author: str) -> None:
+        self.has_deleted = True
         row = {"log_id": self._log_id, "key": key, "document": "", "author": author, "finished": self._finished}
         self.rows[key] = row | {"position": self.advance(), "stamp": stamp, "fingerprint": None, "body": None}
 

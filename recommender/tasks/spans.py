@@ -118,10 +118,8 @@ class Spans(Task):
         candidates = self._candidates(tags, several)
         findings, unmarked = [], set(range(len(units)))
         for (start, end), scores, chosen in _select(candidates, several):
-            span, runs_in = (
-                (tokens[start][0], tokens[end - 1][1]),
-                self.target.crossing and suggestions[start].label.startswith(INSIDE),
-            )
+            span = tokens[start][0], tokens[end - 1][1]
+            runs_in = self.target.crossing and suggestions[start].label.startswith(INSIDE)
             if (span, None) not in passage.blanks:
                 merged = self._merge(suggestions[start:end], scores, chosen)
                 findings.append(Finding(units[start].key, merged, span, continues=start == 0 and runs_in))
@@ -177,7 +175,8 @@ class Spans(Task):
         )
         inside *= self.target.kind != "token"
         candidates: Candidates = defaultdict(dict)
-        for columns in ([i] for i in range(len(chains))) if several else [list(range(len(chains)))] * bool(chains):
+        tracks = [[i] for i in range(len(chains))] if several else [list(range(len(chains)))]
+        for columns in filter(None, tracks):
             track = begin[:, columns], inside[:, columns]
             outside = np.maximum(1 - track[0].sum(1) - track[1].sum(1), _UNRANKED)
             for start, end, scores in span_probabilities(

@@ -123,9 +123,10 @@ class Task(ABC):
             renamed = {self.target.renames.get(label, label) for label in mark.labels} - {FLAG, NOTHING}
             labels = {label for label in renamed if self.is_offered(label)}
             if (labels or not mark.labels) and (self.target.several or len(labels) < 2):
-                under = decided.get((mark.span, mark.to), replace(mark, labels=()))
-                merged = tuple(sorted(labels.union(under.labels)))
-                decided[mark.span, mark.to] = replace(mark, labels=merged, order=max(mark.order, under.order))
+                place, order = (mark.span, mark.to), mark.order
+                if under := decided.get(place):
+                    labels, order = labels.union(under.labels), max(order, under.order)
+                decided[place] = Mark(mark.target, tuple(sorted(labels)), *place, order)
         return decided
 
     def _plain_suggestion(self, suggestion: Suggestion, keep: Callable[[str], bool] = bool) -> Suggestion | None:

@@ -10,11 +10,15 @@ from recommender.documents import Label
 from recommender.encoders.encoder import Encoder
 from recommender.units import Unit
 
+# A cosine is spread over these marks, so that a linear model can tell "the same", "related" and "unrelated" apart.
+_MARKS, _MARK_WIDTH = np.linspace(0, 1, 16), 0.2
+
 
 class TextSpace:
     """Several texts are read together, so that the model can compare them, and apart, so that their order counts.
 
-    All texts after the first share one place, which keeps the width the same for any number of them.
+    How alike they are in meaning and in spelling counts too. All texts after the first share one place, which keeps the
+    width the same for any number of them.
     """
 
     def __init__(self, name: str, encoder: Encoder, *, several: bool) -> None:
@@ -22,19 +26,25 @@ class TextSpace:
         self._encoder, self._several = encoder, several
         whole = encoder.layout
         self._form = np.r_[*(whole.blocks[block] for block in encoder.form)]
-        apart = tuple(whole.widths[block] for block in encoder.form) * 2 if several else ()
-        self.layout = Layout(whole.widths + apart, whole.meaning)
+        self._compared = [whole.blocks[block] for block in (whole.meaning[-1], encoder.form[-1])]
+        apart = tuple(whole.widths[block] for block in encoder.form) * 2 + (len(_MARKS),) * len(self._compared)
+        self.layout = Layout(whole.widths + apart * several, whole.meaning)
 
     def vectors(self, units: Sequence[Unit]) -> Floats:
         together = self._encoder.encode([_join(unit.texts) for unit in units])
         if not self._several:
             return together
         apart = self._encoder.encode([_join(texts) for unit in units for texts in (unit.texts[:1], unit.texts[1:])])
-        return np.hstack([together, apart[:, self._form].reshape(len(units), 2 * len(self._form))])
+        return self._paired(together, apart[::2], apart[1::2])
 
     def label_vectors(self, labels: Sequence[Label]) -> Floats:
         vectors = self._encoder.encode([_in_words(label) for label in labels])
-        return np.hstack([vectors, *[vectors[:, self._form]] * (2 * self._several)])
+        return self._paired(vectors, vectors, vectors) if self._several else vectors
+
+    def _paired(self, together: Floats, first: Floats, second: Floats) -> Floats:
+        cosines = (np.einsum("nd,nd->n", first[:, b], second[:, b], dtype=np.float32) for b in self._compared)
+        likeness = (np.exp(-np.square((some[:, None] - _MARKS) / _MARK_WIDTH)) for some in cosines)
+        return np.hstack([together, first[:, self._form], second[:, self._form], *likeness], dtype=np.float16)
 
 
 def _join(texts: Sequence[str]) -> str:

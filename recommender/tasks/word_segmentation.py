@@ -94,8 +94,8 @@ class WordSegmentation(WritingTask):
             and options
             and max(options)[0] * self._with_marks > (self._words - self._with_marks + 1) * 0.5
         ):
-            score, gap, marks[gap] = max(options)
-            scores[gap] = score
+            score, gap, mark = max(options)
+            scores[gap], marks[gap] = score, mark
         score = float(np.prod(scores))
 
         def written(some: Sequence[str]) -> str:

@@ -42,18 +42,23 @@ def bi_weighted(informative: Floats, errors: Floats, progress: float) -> Floats:
 
 
 def choose_apart(order: Ints, count: int, points_of: Callable[[Ints], Floats], queued: Floats) -> list[int]:
-    """The first `count` of `order` that are no near-duplicate of an earlier one, or of those `queued` already."""
+    """The first `count` of `order` that are no near-duplicate of an earlier one, or of those `queued` already.
+
+    Where none of some items has a place, their points have no columns.
+    """
     chosen: list[int] = []
-    taken = unit_length(queued)
+    taken = [unit_length(queued)]
     for start in range(0, len(order), _CANDIDATES_AT_ONCE):
         if len(chosen) >= count:
             break
         some = order[start : start + _CANDIDATES_AT_ONCE]
         points = unit_length(points_of(some))
-        is_free = (points @ taken.T).max(1, initial=-1) < _NEAR_DUPLICATE if len(taken) else np.ones(len(some), bool)
+        is_free = np.ones(len(some), bool)
+        for earlier in (one for one in taken if one.size and points.size):
+            is_free &= (points @ earlier.T).max(1) < _NEAR_DUPLICATE
         for row, near in enumerate(points @ points.T >= _NEAR_DUPLICATE):
             if is_free[row]:
                 is_free[row + 1 :] &= ~near[row + 1 :]
         chosen += some[is_free].tolist()
-        taken = np.concatenate([taken, points[is_free]]) if len(taken) else points[is_free]
+        taken.append(points[is_free])
     return chosen[:count]

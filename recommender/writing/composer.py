@@ -12,7 +12,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recommender.araida import Snapshot
-from recommender.araida.decisions import Decisions, age
+from recommender.araida.decisions import Decisions, age, trust_in_latest
 from recommender.araida.memory import Memory
 from recommender.araida.snapshot import Header, method_of
 from recommender.arrays import Arrays, Bools, Floats
@@ -123,9 +123,7 @@ class Composer:
         return self._proposer.is_ready(wait=not newest_first)
 
     def fit(self) -> Snapshot:
-        """Each recent decision is proposed for without itself, and the weights learn which candidates were
-        worth most.
-        """
+        """Each recent decision is proposed for without itself. The weights learn which candidates were worth most."""
         self.absorb(newest_first=False)
         self._changes, position, count = 0, self._position, len(self._decisions)
         judged = [(one, *self._candidates(one.unit)[:2]) for one in self.in_force()[-_JUDGED:]]
@@ -267,15 +265,10 @@ class Composer:
         with self._lock:
             repeats = self._decisions.apart_from(unit.key, document, unit.span)
         if repeats:
-            # The latest decision on the very same unit wins.
-            trust = max(0.51, 0.97 * sum(one.labels == repeats[-1].labels for one in repeats) / len(repeats))
+            trust = trust_in_latest(repeats)
             others = [(text, score * (1 - trust)) for text, score in ranked if text and text != repeats[-1].labels[0]]
-            ranked, error, cited, best = (
-                [(repeats[-1].labels[0], trust), *others],
-                1 - trust,
-                repeats[-1:],
-                Candidate("", {}),
-            )
+            ranked, error = [(repeats[-1].labels[0], trust), *others], 1 - trust
+            cited, best = repeats[-1:], Candidate("", {})
         alone = offered if self._wrapped else [one.labels[0] for one in neighbours]
         return Suggestion(
             tuple(ranked),

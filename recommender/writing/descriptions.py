@@ -68,6 +68,10 @@ class Describer:
     def pairs(self, unit: Unit) -> Pairs:
         return {name: value for text in unit.texts for name, value in pairs_in(text, self._delimiters).items()}
 
+    def types(self, units: Iterable[Unit]) -> list[frozenset[str]]:
+        """DART's attribute type of each input: the attributes that it has."""
+        return [frozenset(self.pairs(unit)) for unit in units]
+
     def point(self, unit: Unit) -> Floats:
         """Inputs with the same attributes lie close, and closer with the same values. DART has a bag of words."""
         text = " ".join(unit.texts).lower()
@@ -112,9 +116,8 @@ class Describer:
                 "omitted": len(omitted),
                 "fluency": fluency,
             }
-            candidates.setdefault(
-                text, Candidate(text, features, source, f"omits {', '.join(sorted(omitted))}" * bool(omitted))
-            )
+            fault = f"omits {', '.join(sorted(omitted))}" if omitted else ""
+            candidates.setdefault(text, Candidate(text, features, source, fault))
         return [one for one in candidates.values() if one.text]
 
     def _adapted(self, pairs: Pairs, neighbours: Sequence[Example]) -> tuple[list[Draft], list[str]]:
@@ -128,8 +131,9 @@ class Describer:
             for word in filter(None, words):
                 value = pairs[word.attribute] if word.is_slot else ""
                 # A value may bring the article that the template has already.
-                is_doubled = parts and value.lower().startswith(parts[-1].strip().lower() + " ")
-                parts[len(parts) - bool(is_doubled) :] = [word.text + value]
+                if parts and value.lower().startswith(parts[-1].strip().lower() + " "):
+                    parts.pop()
+                parts.append(word.text + value)
             return "".join(parts).strip()
 
         # Templates are made anew whenever the counts behind them have doubled.
@@ -149,6 +153,7 @@ class Describer:
         return drafts or [(text, "", wanted, -1.0) for text in witnesses[:1]], witnesses
 
     def _make_template(self, example: Example, era: int) -> list[Needing]:
+        """`era` only tells apart the cached results."""
         pairs = self.pairs(example.unit)
         slots = {
             value.lower(): name for name, value in reversed(pairs.items()) if value and self._is_copied(name, value)
@@ -160,7 +165,7 @@ class Describer:
         ):
             name = slots.get(value.lower())
             words.append(Word(space[:1], name, True) if name else Word(space[:1] + value + other))
-        needs: list[list[tuple[str, str | None]]] = [[(word.attribute, None)] * word.is_slot for word in words]
+        needs: list[list[tuple[str, str | None]]] = [[(word.attribute, None)] if word.is_slot else [] for word in words]
         for name in sorted(pairs.keys() - {word.attribute for word in words}):
             plain = ["" if word.attribute else word.text.strip().lower() for word in words]
             # A placeholder that is named like the attribute holds for any value.
@@ -172,7 +177,8 @@ class Describer:
                 at = cues.index(max(cues))
                 words[at] = Word(words[at].text, name)
                 for near in range(at, at + 1) if is_held else range(max(at - _CUE_REACH, 0), min(at + 2, len(words))):
-                    needs[near] += [(name, None if is_held else pairs[name])] * (not words[near].is_slot)
+                    if not words[near].is_slot:
+                        needs[near].append((name, None if is_held else pairs[name]))
         return [(word, tuple(some)) for word, some in zip(words, needs, strict=True)]
 
     def _is_copied(self, name: str, value: str) -> bool:

@@ -34,7 +34,8 @@ class Paraphraser:
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._is_ready = settings, False
-        self._accepted: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+        # For each word and each replacement, how often it was given on each unit.
+        self._accepted: defaultdict[str, defaultdict[str, Counter[str]]] = defaultdict(lambda: defaultdict(Counter))
 
     def is_ready(self, *, wait: bool) -> bool:
         if wait:
@@ -50,8 +51,10 @@ class Paraphraser:
 
     def note(self, example: Example, sign: int) -> None:
         for label in example.labels:
-            keys = self._accepted[example.unit.form][label.lower()]
-            keys.add(example.unit.key) if sign > 0 else keys.discard(example.unit.key)
+            counts = self._accepted[example.unit.form][label.lower()]
+            counts[example.unit.key] += sign
+            if not counts[example.unit.key]:
+                del counts[example.unit.key]
 
     def worth(self, text: str, answers: Sequence[str]) -> float:
         return float(text.lower() in (answer.lower() for answer in answers))
@@ -59,11 +62,8 @@ class Paraphraser:
     def propose(self, unit: Unit, neighbours: Sequence[Example], offered: Sequence[str]) -> list[Candidate]:
         if not self._is_ready:
             return []
-        word, net, model = (
-            unit.form,
-            wordnet(Path(self._settings.wordnet)),
-            language_model(self._settings.language_model),
-        )
+        word, net = unit.form, wordnet(Path(self._settings.wordnet))
+        model = language_model(self._settings.language_model)
         alone, beside = (scores.float() for scores in model.read(*unit.texts))
         lemmas, related = net.lemmas(word), net.related(word)
         related = dict(sorted(related.items(), key=lambda item: -3 * item[1][0] - item[1][1])[:_MOST_FROM_A_RESOURCE])
@@ -77,9 +77,8 @@ class Paraphraser:
         )
         # Each form that the model draws also speaks for its lemma.
         drawn = {one: form for form in reversed(model.likeliest(beside)) for one in (form, *net.lemmas(form)[:1])}
-        accepted = {
-            text: len(keys - {unit.key}) for text, keys in [*self._accepted.get(word, {}).items()] if keys - {unit.key}
-        }
+        elsewhere = ((text, len(keys) - (unit.key in keys)) for text, keys in [*self._accepted.get(word, {}).items()])
+        accepted = {text: count for text, count in elsewhere if count}
         texts = [
             text
             for text in dict.fromkeys([*offered, *accepted, *related, *table, *drawn])
@@ -113,11 +112,8 @@ class Paraphraser:
         if not self._is_ready:
             return []
         words = {match.span(): match[0].lower() for match in re.finditer(rf"[^\W\d_]{{{_SHORTEST},}}", text)}
-        net, counts, first = (
-            wordnet(Path(self._settings.wordnet)),
-            Counter(words.values()),
-            {w: s for s, w in reversed(words.items())},
-        )
+        net, counts = wordnet(Path(self._settings.wordnet)), Counter(words.values())
+        first = {word: span for span, word in reversed(words.items())}
         most = max(_OVERUSED, len(words) / 50)
         overused = [
             span for span, word in words.items() if counts[word] >= most and span != first[word] and net.lemmas(word)

@@ -1,5 +1,7 @@
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from recommender.araida.memory import Memory
 from recommender.araida.metric import fit_metric
@@ -60,3 +62,24 @@ def test_the_metric_learns_to_ignore_noise(printed):
     vectors = Points().vectors(units)
     weights = fit_metric(vectors, answers_of(labels, "abc"), vectors.mean(0), Points.layout, printed=printed)["weights"]
     assert weights[:3].mean() > 1.5 * weights[6:].mean()
+
+
+@given(st.lists(st.tuples(st.booleans(), st.lists(st.integers(0, 12), unique=True, min_size=1))))
+def test_every_key_keeps_its_point_and_label_through_additions_and_removals(steps):
+    memory, held = Memory(2, size=20, eviction="fifo"), set()
+    for adds, numbers in steps:
+        blank = np.zeros(len(numbers))
+        if adds:
+            known = {"orders": [(0, 0)] * len(numbers), "base_right": blank > 0, "base_entropy": blank}
+            memory.add([Unit(str(n)) for n in numbers], np.c_[numbers, blank], single(numbers), **known)
+        else:
+            memory.remove(map(str, numbers))
+        held = held.union(numbers) if adds else held.difference(numbers)
+    assert sorted(map(int, memory.keys)) == sorted(held)
+    for number in held:
+        found = memory.search([Unit("query")], np.array([[number, 0.0]]), 1)
+        assert (memory.keys[found.rows[0, 0]], found.answers[0, 0, 0], found.distances[0, 0]) == (
+            str(number),
+            number,
+            0,
+        )

@@ -7,6 +7,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from recommender.store.directory import logs_where
 from tests.support.client import wait_until
 from tests.support.inception import Inception
 from tests.support.label_studio import LabelStudio, choices, config_of, span_labels
@@ -65,6 +66,8 @@ def test_a_project_shows_its_savings_mistakes_queue_and_gold_standard(page, inst
     names = dict(zip(LABELS, ["Billing", "Delivery", MARKUP], strict=True))
     project = LabelStudio(installation.url, config_of(choices(names.values())))
     project.setup()
+    # The uid seeds the audit's draw.
+    logs_where(installation.database)[0].set(uid="seeded")
     command("plan", "--audit-share", 0.15)
     items, wrong = [(text, names[label]) for text, label in many(120)], 0
     for start in range(0, 120, 20):

@@ -9,8 +9,10 @@ from hypothesis import strategies as st
 
 from recommender.documents import Document, Entry, Label, Mark, Target
 from recommender.store.log import Endpoint, Log
+from recommender.store.notes import Note
 from recommender.store.schema import metadata
 from recommender.store.targets import define_targets
+from recommender.store.writer import REVIEW_NOTE
 
 _projects = itertools.count()
 
@@ -106,3 +108,13 @@ def test_renames_are_read_from_successive_lists_of_labels(database, lists, renam
     for values in lists:
         [target], _ = define_targets(log, [Target("topic", "text", (), tuple(Label(value, value) for value in values))])
     assert target.renames == renames
+
+
+def test_a_deletion_takes_the_review_that_may_quote_it(database):
+    log, review = new_log(database), Note(REVIEW_NOTE, str)
+    log.record([entry(1, "a")])
+    review.save(log, "text")
+    log.record([entry(2, "a")])
+    assert review.load(log)
+    log.delete_documents(["1"])
+    assert review.load(log) is None

@@ -22,7 +22,9 @@ class Client:
         return response.json() if response.content else None
 
     def is_learning(self):
-        return self.session.get(f"{self.url}/health", timeout=30).json()["learning"]
+        """A peer may not tell."""
+        response = self.session.get(f"{self.url}/health", timeout=600)
+        return response.status_code != 404 and response.json().get("learning", False)
 
     def settle(self):
         wait_until(lambda: not self.is_learning(), seconds=3600)

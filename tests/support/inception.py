@@ -91,8 +91,8 @@ def xmi_of(sentences, *, marks=(), separator="\n", stamp=None, feature="value", 
     for text, label in pairs:
         edges.append((position, position + utf16_length(text)))
         add("seg:Sentence", *edges[-1])
-        for token in re.finditer(r"\w+|\S", text):
-            add("seg:Token", *(position + utf16_length(text[:edge]) for edge in token.span()), order=0)
+        for token in getattr(text, "tokens", ()) or (word.span() for word in re.finditer(r"\w+|\S", text)):
+            add("seg:Token", *(position + utf16_length(text[:edge]) for edge in token), order=0)
         if label:
             add("custom:Topic", *edges[-1], value=label)
         if isinstance(text, Marked):
@@ -142,7 +142,7 @@ def read_reply(reply, feature="value"):
             text = covered(by_id[element.get("Governor")]), covered(by_id[element.get("Dependent")])
         elif feature == "arguments":
             text, label = (text, covered(by_id[by_id[label].get("target")])), by_id[label].get("role")
-        score, explanation = float(element.get(f"{feature}_score")), element.get(f"{feature}_score_explanation")
+        score, explanation = float(element.get(f"{feature}_score", 0)), element.get(f"{feature}_score_explanation")
         found.setdefault(text, []).append(Suggested(text, label, score, explanation))
     return {text: sorted(some, key=lambda one: -one.score) for text, some in found.items()}
 

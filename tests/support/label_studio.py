@@ -107,6 +107,7 @@ class LabelStudio(Client):
         return {
             "id": next(self._ids),
             "task": task["id"],
+            "project": self.project,
             "result": label if isinstance(label, list) else results,
             "completed_by": 1,
             "updated_by": 1,

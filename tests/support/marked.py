@@ -17,7 +17,7 @@ class Marked(str):
             else:
                 text += part
         marked = super().__new__(cls, text)
-        marked.spans, marked.relations = sorted(spans), relations
+        marked.spans, marked.relations, marked.tokens = sorted(spans), relations, ()
         return marked
 
     @property
@@ -33,9 +33,9 @@ class Marked(str):
     def labels(self):
         return {self[start:end]: label for start, end, label in self.spans}
 
-    def with_marks(self, spans, relations):
+    def with_marks(self, spans, relations, tokens=()):
         copy = str.__new__(Marked, self)
-        copy.spans, copy.relations = spans, relations
+        copy.spans, copy.relations, copy.tokens = spans, relations, tokens
         return copy
 
 
