@@ -94,7 +94,7 @@ def test_a_project_shows_its_savings_mistakes_queue_and_gold_standard(page, inst
     expect(page.locator("#answers")).to_contain_text("λ = ")
     assert page.locator("img").count() == 0
     if screenshot := os.environ.get("DASHBOARD_SCREENSHOT"):
-        page.screenshot(path=screenshot, full_page=True)
+        page.screenshot(path=screenshot, full_page=True, clip={"x": 0, "y": 0, "width": 1240, "height": 742})
     press(page, "Forget")
     expect(page.locator(".figures b").first).to_have_text("121")
 

@@ -1,0 +1,90 @@
+"""Replays every data set in rounds of 50, each scored before it is learnt, through our learner and its rivals."""
+
+import time
+from dataclasses import replace
+from statistics import geometric_mean
+
+from benchmarks import baselines
+from benchmarks.annotators import at_peer
+from benchmarks.harness import cached_encoders, print_row
+from benchmarks.items import as_one_text, in_rounds, read
+from recommender.config import Settings
+from recommender.evaluation.scoring import Tally, answers_of_marks, is_single, measure_of, total
+from recommender.evaluation.simulation import Replay, replay, score_round
+from recommender.service.offline import Offline
+
+_SPLITS = ("dev", "test")
+_HEADLINES = {
+    "Corrections": ("sst5", "imdb", "trec", "banking77", "wn18rr", "freebase"),
+    "1 − F1": ("wikigold", "wnut17", "germeval2014", "ud_en_ewt_pos"),
+}
+
+
+def held_out(project, entries):
+    """How the learner, as it is now, does on items that it never learns."""
+    project.settle()
+    result = Replay()
+    for some in in_rounds([replace(one, document=replace(one.document, key=f"held {one.key}")) for one in entries]):
+        score_round(project, some, result, ())
+    return total(result.combined)
+
+
+def score_of(answers, entries, target):
+    pairs = zip(answers, entries, strict=True)
+    return total(Tally.of(some, answers_of_marks(entry.marks, target), target) for some, entry in pairs).score
+
+
+def refitted(model, entries):
+    first, *later = in_rounds(entries)
+    answers = [set() for _ in first]
+    for some in later:
+        answers += model(entries[: len(answers)], some)
+    return answers
+
+
+def at_backend(annotator, entries, pause):
+    answers = []
+    for some in in_rounds(entries):
+        answers += [{(None, None, label)} if label else set() for label in annotator.labels(some)]
+        if len(answers) < len(entries):
+            annotator.submit(some)
+            time.sleep(pause)
+            annotator.client.settle()
+    return answers
+
+
+def rivals(dataset, options):
+    target, entries = dataset.target, dataset.entries[: options.items]
+    if target.kind == "span":
+        yield "CRF", score_of(refitted(baselines.crf, entries), entries, target)
+    elif is_single(target) and not target.free_text:
+        yield "TF-IDF", score_of(refitted(baselines.tfidf, entries), entries, target)
+        single = as_one_text(replace(dataset, entries=entries))
+        for name, platform, url in options.peer:
+            answers = at_backend(at_peer(platform, url, single.target), single.entries, options.pause)
+            yield name, score_of(answers, entries, target)
+
+
+def run(options):
+    files = sorted(path.name.removesuffix(".jsonl.gz") for path in options.data.glob("*.jsonl.gz"))
+    ratios = {}
+    print_row("Data", "Measure", "Score", "Flagged %", "Score of the others", "Afterwards", "Rivals", "Errors ÷ best's")
+    for name in options.names or [name for name in files if not name.endswith(_SPLITS)]:
+        dataset = read(options, name)
+        with Offline(Settings(), dataset.target, encoders=cached_encoders(options)) as project:
+            ours = replay(project, dataset.entries[: options.items], weights=())
+            splits = {
+                split: held_out(project, read(options, f"{name}_{split}").entries[: options.items]).score
+                for split in _SPLITS
+                if f"{name}_{split}" in files
+            }
+        score, theirs = total(ours.combined).score, dict(rivals(dataset, options))
+        others = total(tally for tally, flagged in zip(ours.combined, ours.flagged, strict=True) if not flagged)
+        if theirs:
+            ratios[name] = (100 - score) / (100 - max(theirs.values()))
+        lists = (", ".join(f"{key} {value:.1f}" for key, value in some.items()) for some in (splits, theirs))
+        flagged, ratio = 100 * sum(ours.flagged) / len(ours.flagged), f"{ratios[name]:.3f}" if theirs else ""
+        print_row(name, measure_of(dataset.target), score, flagged, others.score, *lists, ratio)
+    for what, names in _HEADLINES.items():
+        if ratios.keys() >= set(names):
+            print(f"{what} against the best rival, geometric mean: {geometric_mean(map(ratios.get, names)):.3f}")
