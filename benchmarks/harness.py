@@ -49,7 +49,7 @@ def peak_megabytes(server):
 def send(client, *requests):
     """Bodies are serialised beforehand, since that is the platform's work."""
     for route, body in requests:
-        response = client.session.post(f"{client.url}/{route}", body)
+        response = client.session.post(f"{client.url}/{route}", body, headers={"Content-Type": "application/json"})
         response.raise_for_status()
     return response
 

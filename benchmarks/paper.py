@@ -15,7 +15,9 @@ SWEEPS = {"neighbours": (5, 20, 50), "memory_size": (100, 500, 2000), "eviction"
 
 def run(dataset, options, weights=(), **settings):
     with Offline(Settings.model_validate(settings), dataset.target, encoders=cached_encoders(options)) as project:
-        return replay(project, dataset.entries[: options.items], size=options.round, weights=weights)
+        return replay(
+            project, dataset.entries[: options.items], size=options.round, active=options.active, weights=weights
+        )
 
 
 def cumulative(tallies):
@@ -30,6 +32,7 @@ def main():
     parser.add_argument("--parts", nargs="+", default=["tables", "sweeps"], choices=["tables", "sweeps"])
     parser.add_argument("--bases", nargs="+", default=list(BASES), choices=BASES)
     parser.add_argument("--without-preset", action="store_true", help="leave the paper's preset out of the tables")
+    parser.add_argument("--active", action="store_true", help="in the queue's order, as in Table 2's right half")
     parser.add_argument("--items", type=int, default=5000)
     parser.add_argument("--round", type=int, default=50)
     options = parser.parse_args()
