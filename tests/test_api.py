@@ -25,7 +25,8 @@ def test_the_plugin_tutorial(tmp_path):
     site = tmp_path / "site"
     subprocess.run([sys.executable, "-m", "pip", "install", "-q", "--no-deps", "--target", site, tmp_path], check=True)
     command = [sys.executable, "-m", "pytest", "-q", "-o", "pythonpath=site", "test_shouting.py"]
-    assert "2 passed" in subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False).stdout
+    result = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True, check=False)
+    assert result.returncode == pytest.ExitCode.OK, result.stdout
 
 
 def test_decisions_in_a_folder_are_there_the_next_time_and_can_be_forgotten(tmp_path):
