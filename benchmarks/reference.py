@@ -11,7 +11,7 @@ from recommender.config import Settings
 from recommender.encoders.catalogue import ENGLISH
 from recommender.service.offline import Offline
 
-_SIZES, _PAIRS_PER_ITEM = (25, 50, 200), 20
+_SIZES, _PAIRS_PER_ITEM = (25, 50, 100), 20
 
 
 def setfit(seen):

@@ -53,9 +53,13 @@ class Transformer:
         vectors = [self._run(window)[-1, len(self._opening) : -1] for window in self._windows(ids)]
         return unit_length((owners == np.arange(len(words))[:, None]).astype(np.float32) @ np.concatenate(vectors))
 
+    def states(self, ids: Sequence[int]) -> Floats:
+        """Each token's vector at each depth. `ids` include the special tokens."""
+        vectors: Floats = self._session.run(None, {"ids": np.array([ids])})[0]
+        return vectors
+
     def _windows(self, ids: Ints) -> list[list[int]]:
         return [window.tolist() for window in np.split(ids, range(self._room, len(ids), self._room))]
 
     def _run(self, ids: list[int]) -> Floats:
-        vectors: Floats = self._session.run(None, {"ids": np.array([self._opening + ids + self._closing])})[0]
-        return vectors
+        return self.states(self._opening + ids + self._closing)

@@ -2,6 +2,7 @@
 
 import math
 import re
+import threading
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +18,8 @@ from recommender.writing.resources import language_model, paraphrase_table, word
 
 _OVERUSED, _SHORTEST, _MOST_POINTED_OUT = 3, 5, 5
 _MOST_FROM_A_RESOURCE = 60
+# Two threads would each load the model, and transformers cannot be imported by two at once.
+_LOADING = threading.Lock()
 
 
 class Paraphraser:
@@ -39,8 +42,9 @@ class Paraphraser:
 
     def is_ready(self, *, wait: bool) -> bool:
         if wait:
-            wordnet(Path(self._settings.wordnet))
-            language_model(self._settings.language_model)
+            with _LOADING:
+                wordnet(Path(self._settings.wordnet))
+                language_model(self._settings.language_model)
         self._is_ready |= wait
         return self._is_ready
 

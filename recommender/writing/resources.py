@@ -4,13 +4,16 @@ import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache, partial
+from functools import cache, lru_cache
 from pathlib import Path
-from typing import Any
 
+import numpy as np
 import torch
 
+from recommender.arrays import Floats
 from recommender.documents import Span
+from recommender.encoders.catalogue import Checkpoint
+from recommender.encoders.transformer import Transformer
 from recommender.errors import EncoderError
 from recommender.files.text import read_text
 
@@ -86,7 +89,10 @@ def paraphrase_table(path: Path) -> dict[str, dict[str, float]]:
 
 
 class LanguageModel:
-    """A masked language model, as a thesaurus that knows the context."""
+    """A masked language model, as a thesaurus that knows the context.
+
+    Its body runs as an 8-bit encoder, which is several times faster, and only its head in torch.
+    """
 
     def __init__(self, name: str) -> None:
         from transformers import AutoModelForMaskedLM
@@ -100,7 +106,8 @@ class LanguageModel:
                 f"The language model {name} cannot be loaded. Set `language_model` to a folder."
             ) from error
         self._vectors = torch.nn.functional.normalize(self._model.get_input_embeddings().weight.detach())
-        self._lock = threading.Lock()
+        setattr(self._model, self._model.base_model_prefix, _NoBody())
+        self._body, self._lock = Transformer(Checkpoint(name, depths=(1.0,))), threading.Lock()
         self.read = lru_cache(400)(self._read)
 
     def pieces(self, word: str) -> list[int]:
@@ -122,35 +129,40 @@ class LanguageModel:
     def surprising(self, text: str) -> Iterator[Span]:
         """The pieces that the model would not put there, although it sees them."""
         with self._lock:
-            inputs = self._tokenizer(text, truncation=True, return_offsets_mapping=True, return_tensors="pt")
-        with self._lock, torch.inference_mode():
-            own = self._model(inputs["input_ids"]).logits[0].softmax(1).gather(1, inputs["input_ids"].T)[:, 0]
+            inputs = self._tokenizer(text, truncation=True, return_offsets_mapping=True)
+        ids = inputs["input_ids"]
+        own = self._predict(self._body.states(ids)[0])[range(len(ids)), ids].exp()
         return (
-            (start, end)
-            for (start, end), chance in zip(inputs["offset_mapping"][0].tolist(), own, strict=True)
-            if chance < 0.01
+            (start, end) for (start, end), chance in zip(inputs["offset_mapping"], own, strict=True) if chance < 0.01
         )
 
-    @torch.inference_mode()
-    def _read(self, before: str, word: str, after: str) -> tuple[torch.Tensor, torch.Tensor]:
-        """Log-probabilities for the gap: by the context alone, and beside the original, which asks for the
-        same meaning.
+    def _read(self, before: str, word: str, after: str) -> torch.Tensor:
+        """Two rows of log-probabilities for the gap.
+
+        One is by the context alone, and one beside the original, which asks for the same meaning.
         """
-        before, after, results = before[-_AROUND:], after[:_AROUND], []
+        before, after, gaps = before[-_AROUND:], after[:_AROUND], []
         masked = f"{before} {self._tokenizer.mask_token} {after}"
         for texts in ([masked], [f"{before} {word} {after}", masked]):
             with self._lock:
-                ids = self._tokenizer(*texts, truncation=True, return_tensors="pt")["input_ids"]
-            gap = int((ids[0] == self._tokenizer.mask_token_id).nonzero()[-1])
-            # Only the gap goes through the last layer, which is as wide as the vocabulary.
-            with self._lock, self._model.base_model.register_forward_hook(partial(_keep_only, gap)):
-                results.append(self._model(ids).logits[0, 0].log_softmax(0).half())
-        return results[0], results[1]
+                ids = self._tokenizer(*texts, truncation=True)["input_ids"]
+            gaps.append(self._body.states(ids)[0, np.equal(ids, self._tokenizer.mask_token_id)][-1])
+        return self._predict(np.stack(gaps)).half()
+
+    @torch.inference_mode()
+    def _predict(self, states: Floats) -> torch.Tensor:
+        """Log-probabilities over the vocabulary, for each of some tokens."""
+        logits: torch.Tensor = self._model(inputs_embeds=torch.from_numpy(states)[None]).logits[0]
+        return logits.log_softmax(1)
 
 
-def _keep_only(gap: int, _module: object, _inputs: object, output: Any) -> Any:
-    output.last_hidden_state = output.last_hidden_state[:, gap : gap + 1]
-    return output
+class _NoBody(torch.nn.Module):
+    """Hands finished token vectors to the head, whose layers each architecture names in its own way."""
+
+    def forward(self, *_: object, inputs_embeds: torch.FloatTensor, **__: object) -> object:
+        from transformers.modeling_outputs import BaseModelOutput
+
+        return BaseModelOutput(inputs_embeds)
 
 
 @cache
