@@ -1,6 +1,7 @@
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -20,6 +21,11 @@ def token_in(folder):
 
 def run(*arguments, cwd):
     return subprocess.run([sys.executable, *arguments], cwd=cwd, capture_output=True, text=True, check=False)
+
+
+def test_the_version_is_the_changelogs_latest(tmp_path):
+    version = run("-m", "recommender", "--version", cwd=tmp_path).stdout
+    assert Path("CHANGELOG.md").read_text().split("## ")[1].splitlines()[0] == version.strip()
 
 
 def test_help_imports_no_machine_learning_library(tmp_path):

@@ -2,6 +2,8 @@
 
 import sys
 from collections.abc import Callable
+from importlib.metadata import version
+from typing import Annotated
 
 import typer
 
@@ -24,6 +26,19 @@ for panel, commands in _PANELS.items():
         app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
 app.add_typer(connect.connect, name="connect", rich_help_panel="Projects")
 app.add_typer(hosting.workspace, name="workspace", rich_help_panel="Hosting")
+
+
+def _show_version(is_asked: bool) -> None:
+    if is_asked:
+        typer.echo(version("araida-recommender"))
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
