@@ -44,7 +44,7 @@ def command_line(server, target, labelled):
     project, file = InLabelStudio(f"{server.url}/label-studio", target).client.project, server.log.with_name("a.jsonl")
     write_records(file, (record for one in labelled for record in records_of(one.document, one.marks, target)))
     command = [sys.executable, "-m", "recommender", "import", file, "--project", str(project)]
-    command += ["--data-dir", file.with_name("data")]
+    command += ["--data-dir", file.with_name("data"), *["--control", "answer"] * (target.kind == "region")]
     environment = os.environ | server.environment
     return timed(lambda: subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment))[1] / 1000
 

@@ -77,6 +77,8 @@ def records_of(document: Document, marks: Sequence[Mark], target: Target) -> Ite
         ends = [_span(m.span, "+".join(m.labels)) for m in marks if m.span and m.target in target.hosts]
         relations = [{"head": m.span, "tail": m.to, "label": label} for m in own for label in named(m)]
         yield texts | {"spans": ends, "relations": relations}
+    elif target.kind == "region" and target.free_text == "always":
+        yield from (texts | {"target": m.span, "substitutes": named(m)} for m in own if m.span and m.labels)
     elif own:
         yield texts | {"spans": [_span(m.span, label) for m in own if m.span for label in named(m)]}
 

@@ -177,3 +177,14 @@ def test_an_inception_export_may_be_gzipped(read):
 def test_a_fault_is_named_with_its_place(read, name, content, message):
     with pytest.raises(BadInputError, match=message):
         read(name, content)
+
+
+@pytest.mark.parametrize("name", ["out.jsonl", "out.csv"])
+def test_exported_paraphrases_are_read_back_as_paraphrases(tmp_path, name):
+    line = {"text": "A big house", "target": [2, 5], "substitutes": ["large", "very big"]}
+    (tmp_path / "in.jsonl").write_text(json.dumps(line))
+    given = read_dataset(tmp_path / "in.jsonl")
+    [entry] = given.entries
+    write_records(tmp_path / name, records_of(entry.document, entry.marks, given.target))
+    again = read_dataset(tmp_path / name)
+    assert (again.target, again.entries) == (given.target, given.entries)
