@@ -3,11 +3,11 @@
 import random
 
 from benchmarks.harness import arguments, cached_encoders, print_row
+from benchmarks.items import read
 from recommender.bases.sklearn import tfidf_pipeline
 from recommender.config import Settings
 from recommender.evaluation.scoring import total
 from recommender.evaluation.simulation import BASE_ALONE, MEMORY_ALONE, replay
-from recommender.files.reading import read_dataset
 from recommender.service.offline import Offline
 
 
@@ -80,7 +80,7 @@ def main():
     print_row("Base", "Data", "Base alone", "Memory alone", "Best constant λ", "Paper", "Default", "Fewer corrections")
     for name in options.names:
         data, make = cases(options)[name]
-        dataset = read_dataset(options.data / f"{data}.jsonl.gz")
+        dataset = read(options, data)
         base, runs = make(dataset), []
         for preset in ("default", "paper"):
             settings = Settings.model_validate({"base": base, "preset": preset})

@@ -10,10 +10,10 @@ import random
 import numpy as np
 
 from benchmarks.harness import arguments, cached_encoders, print_row
+from benchmarks.items import read
 from recommender.config import Settings
 from recommender.evaluation.scoring import answers_of_marks
 from recommender.evaluation.simulation import question_of, spend
-from recommender.files.reading import read_dataset
 from recommender.service.finding import find
 from recommender.service.offline import Offline
 from recommender.service.ranking import rank
@@ -46,7 +46,7 @@ def main():
     options, draw = parser.parse_args(), np.random.default_rng(0)
     print_row("Data", "Bound", "Projects", "Over the bound", "Machine-labelled % of the open", "Their true error %")
     for name, bound in (one.split(":") for one in options.names):
-        dataset, shares, rates = read_dataset(options.data / f"{name}.jsonl.gz"), [], []
+        dataset, shares, rates = read(options, name), [], []
         for risks, errors in (remainder(dataset, options, seed) for seed in range(options.models)):
             for audited in draw.random((options.audits, len(risks))) < 0.1:
                 safe = Audit(risks[~audited], risks[audited], errors[audited], 0.1).largest(float(bound))

@@ -3,10 +3,10 @@
 import numpy as np
 
 from benchmarks.harness import arguments, cached_encoders, print_row
+from benchmarks.items import read
 from recommender.config import Settings
 from recommender.evaluation.scoring import total
 from recommender.evaluation.simulation import BASE_ALONE, MEMORY_ALONE, WEIGHTS, replay
-from recommender.files.reading import read_dataset
 from recommender.service.offline import Offline
 
 BASES = {"built in": {}, "TF-IDF": {"base": {"kind": "sklearn"}}}
@@ -38,7 +38,7 @@ def main():
     options = parser.parse_args()
     print_row("Data", "Base", "Method", *(f"{count:,}" for count in range(1000, options.items + 1, 1000)), "Mean")
     for name in options.names:
-        dataset = read_dataset(options.data / f"{name}.jsonl.gz")
+        dataset = read(options, name)
         for base in options.bases if "tables" in options.parts else ():
             ours = run(dataset, options, WEIGHTS, **BASES[base])
             for method, weight in (

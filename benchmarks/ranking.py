@@ -4,9 +4,9 @@ import faiss
 import numpy as np
 
 from benchmarks.harness import arguments, cached_encoders, print_row, timed
+from benchmarks.items import read
 from recommender.config import Settings
 from recommender.evaluation.simulation import question_of
-from recommender.files.reading import read_dataset
 from recommender.service.offline import Offline
 from recommender.service.ranking import choose, rank
 
@@ -16,7 +16,7 @@ def main():
     parser.add_argument("--texts", type=int, default=100_000)
     parser.add_argument("--labels", type=int, default=2000)
     options = parser.parse_args()
-    dataset = read_dataset(options.data / "sst5.jsonl.gz")
+    dataset = read(options, "sst5")
     # Nothing is kept from one ranked text to the next, so repeating them saves only the hours of encoding.
     distinct = [question_of(entry, dataset.target) for entry in dataset.entries[options.labels : 5000]]
     questions = (distinct * (options.texts // len(distinct) + 1))[: options.texts]

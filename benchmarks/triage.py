@@ -5,9 +5,9 @@ import random
 import numpy as np
 
 from benchmarks.harness import arguments, cached_encoders, print_row
+from benchmarks.items import read
 from recommender.config import Settings
 from recommender.evaluation.simulation import spend
-from recommender.files.reading import read_dataset
 from recommender.service.offline import Offline
 
 METHODS = {
@@ -29,7 +29,7 @@ def main():
     options = parser.parse_args()
     print_row("Data", "Method", *(f"{percent}%" for percent in options.percents), "Mean")
     for name in options.names:
-        dataset = read_dataset(options.data / f"{name}.jsonl.gz")
+        dataset = read(options, name)
         for method in options.methods:
             scores = []
             for order in range(options.orders):

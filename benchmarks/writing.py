@@ -7,15 +7,11 @@ import numpy as np
 import sacrebleu
 
 from benchmarks.harness import arguments, print_row, timed
+from benchmarks.items import read
 from recommender.config import Settings
 from recommender.evaluation.simulation import question_of, spend
-from recommender.files.reading import read_dataset
 from recommender.service.offline import Offline
 from recommender.writing.paraphrases import Paraphraser
-
-
-def read(options, name):
-    return read_dataset(options.data / f"{name}.jsonl.gz")
 
 
 def suggested(project, entries):
