@@ -1,4 +1,4 @@
-FROM python:3.11-slim-bookworm AS build
+FROM python:3.14-slim-trixie AS build
 ARG TORCH_INDEX=https://download.pytorch.org/whl/cpu
 RUN python -m venv /opt/recommender
 ENV PATH=/opt/recommender/bin:$PATH PIP_NO_CACHE_DIR=1
@@ -10,7 +10,7 @@ RUN pip install --no-deps --index-url "$TORCH_INDEX" "$(grep '^torch==' requirem
 COPY . .
 RUN pip install --constraint requirements.lock ".[postgres]"
 
-FROM python:3.11-slim-bookworm
+FROM python:3.14-slim-trixie
 COPY --from=build /opt/recommender /opt/recommender
 RUN apt-get update && apt-get install -y --no-install-recommends wordnet-base && rm -rf /var/lib/apt/lists/*
 RUN useradd --create-home --uid 10001 recommender && install -d -o recommender -m 700 /data

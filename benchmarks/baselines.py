@@ -14,7 +14,7 @@ from recommender.encoders.catalogue import ENGLISH
 
 def tfidf(seen, asked):
     """Label Studio's scikit-learn example."""
-    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 3), token_pattern=r"\w+"), LogisticRegression(C=10))
+    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 3), token_pattern=r"\w+"), LogisticRegression(alpha=0.1))
     model.fit([*map(text_of, seen)], [*map(label_of, seen)])
     return [{(None, None, label)} for label in model.predict([*map(text_of, asked)])]
 

@@ -37,7 +37,7 @@ def wrap(
     texts: int = 1,
     folder: str | PathLike[str] | None = None,
     **settings: Any,
-) -> "Recommender":
+) -> Recommender:
     """Put a memory of decisions in front of a base, or use the built-in one.
 
     `base` is a function, a scikit-learn estimator, an object that follows `Base`, or a table as in `recommender.toml`,

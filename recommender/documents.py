@@ -135,7 +135,7 @@ class Advice:
     to: Span | None = None
 
     @classmethod
-    def stating(cls, labels: Sequence[str], span: Span | None = None, to: Span | None = None) -> "Advice":
+    def stating(cls, labels: Sequence[str], span: Span | None = None, to: Span | None = None) -> Advice:
         """A certain answer, for writing labels in the format of suggestions."""
         return cls(span, tuple(Option(label, 1.0, "") for label in labels), 0.0, False, len(labels), to)
 

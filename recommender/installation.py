@@ -85,18 +85,18 @@ class Installation:
         return Links(base64.urlsafe_b64encode(self.key_for("links")), self.config.origins)
 
     @cached_property
-    def models(self) -> "Models":
+    def models(self) -> Models:
         from recommender.encoders.loading import Models
 
         return Models()
 
     @cached_property
-    def engine(self) -> "Engine":
+    def engine(self) -> Engine:
         from recommender.service.engine import Engine
 
         return Engine(self.database, self.config, self.encoders_of)
 
-    def encoders_of(self, workspace: str) -> "Encoders":
+    def encoders_of(self, workspace: str) -> Encoders:
         """A shared cache would tell one team, by its speed, which texts another has."""
         from recommender.encoders.loading import Encoders
 

@@ -143,7 +143,7 @@ class Batch:
     def __len__(self) -> int:
         return len(self.units)
 
-    def __getitem__(self, rows: slice) -> "Batch":
+    def __getitem__(self, rows: slice) -> Batch:
         return Batch(self.units[rows], self.vectors[rows])
 
 

@@ -1,3 +1,4 @@
+import re
 import stat
 import subprocess
 import sys
@@ -25,7 +26,7 @@ def run(*arguments, cwd):
 
 def test_the_version_is_the_changelogs_latest(tmp_path):
     version = run("-m", "recommender", "--version", cwd=tmp_path).stdout
-    assert Path("CHANGELOG.md").read_text().split("## ")[1].splitlines()[0] == version.strip()
+    assert re.search(r"^## (\d\S*)", Path("CHANGELOG.md").read_text(), re.MULTILINE)[1] == version.strip()
 
 
 def test_help_imports_no_machine_learning_library(tmp_path):

@@ -182,7 +182,7 @@ def fit_cutoff(probabilities: Floats, answers: Ints) -> float:
 
     def f1(cutoff: float) -> float:
         chosen = choose(probabilities, cutoff)
-        return float(2 * truth[chosen].sum() / max(chosen.sum() + truth.sum(), 1))
+        return float(2 * truth[chosen].sum() / max(float(chosen.sum() + truth.sum()), 1))
 
     # For calibrated probabilities the best cut-off is half the best F1, so never above 0.5 (Lipton et al. 2014).
     return float(max(np.linspace(0.5, 0.1, 17), key=f1))

@@ -6,7 +6,6 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import repeat
-from typing import TypeVar
 
 from recommender import limits
 from recommender.araida import suggesting
@@ -18,7 +17,6 @@ from recommender.arrays import Bools, Floats
 from recommender.documents import Label, Span
 from recommender.units import NOTHING, Batch, Example, Labels, Space, Spaces, Suggestion, Unit, portions
 
-T = TypeVar("T")
 Repeats = Sequence[Sequence[Example]]
 
 _SAMPLE = 200
@@ -212,7 +210,7 @@ class Learner:
         parts = list(self._predict(units, None, False, suggest))
         return [[one for part in parts for one in part[number]] for number in range(len(weights))]
 
-    def weigh(self, units: Sequence[Unit], use: Callable[[Floats, Floats], T], *, among: int) -> list[T]:
+    def weigh[T](self, units: Sequence[Unit], use: Callable[[Floats, Floats], T], *, among: int) -> list[T]:
         """What `use` makes of the probabilities and the errors, a portion at a time.
 
         `among` is how many units are weighed in all.
@@ -287,7 +285,7 @@ class Learner:
         with self._lock:
             return self._labels()
 
-    def _predict(
+    def _predict[T](
         self,
         units: Sequence[Unit],
         documents: Sequence[str] | None,

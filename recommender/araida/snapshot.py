@@ -55,7 +55,7 @@ class Snapshot:
         return safetensors.numpy.save({**arrays, "header": np.frombuffer(_HEADER.dump_json(self.header), np.uint8)})
 
     @classmethod
-    def from_bytes(cls, data: bytes) -> "Snapshot":
+    def from_bytes(cls, data: bytes) -> Snapshot:
         """Raises ValueError if the data are damaged."""
         try:
             arrays = safetensors.numpy.load(data)

@@ -16,7 +16,7 @@ def printed_vote(distances: Floats, answers: Ints, label_count: int) -> Floats:
     totals = weights.sum(1, keepdims=True)
     shares = np.where(totals > 0, tally(weights, answers, label_count) / np.maximum(totals, 1e-30), 1 / label_count)
     smoothing = 1 - 1 / label_count
-    return (shares * (1 - smoothing) + smoothing / label_count).astype(np.float32)
+    return np.asarray(shares * (1 - smoothing) + smoothing / label_count, np.float32)
 
 
 def kernel_vote(distances: Floats, answers: Ints, label_count: int, products: Floats) -> Floats:

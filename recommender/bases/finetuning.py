@@ -37,7 +37,7 @@ class Finetuned:
     model: Base | None = None
 
     @classmethod
-    def untrained(cls, name: str, epochs: int, rate: float) -> "Finetuned":
+    def untrained(cls, name: str, epochs: int, rate: float) -> Finetuned:
         AutoConfig.from_pretrained(name)
         return cls(name, epochs, rate, load_tokenizer(name))
 

@@ -181,7 +181,7 @@ def _read(content: str, item: Item, brief: Brief) -> Guesses:
     choices = {name.casefold(): value for name, value in _choices(brief).items()}
     try:
         said = json.loads(content[content.index("{") : content.rindex("}") + 1])[_key(brief)]
-    except (KeyError, ValueError):
+    except KeyError, ValueError:
         said = content.strip(" \n.\"'")
     if brief.job == "writing":
         return [Guess(said.strip())] if isinstance(said, str) and said.strip() and "{" not in said else None

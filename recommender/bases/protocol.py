@@ -71,7 +71,7 @@ class Item:
     texts: tuple[str, ...]
     spans: tuple[Span, ...] = ()
     tokens: tuple[Span, ...] = ()
-    examples: tuple["Lesson", ...] = field(default=(), compare=False)
+    examples: tuple[Lesson, ...] = field(default=(), compare=False)
 
     @property
     def text(self) -> str:

@@ -98,4 +98,4 @@ def tfidf_pipeline() -> Any:
     from sklearn.linear_model import LogisticRegression
     from sklearn.pipeline import make_pipeline
 
-    return make_pipeline(TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|\S"), LogisticRegression(C=10))
+    return make_pipeline(TfidfVectorizer(ngram_range=(1, 2), token_pattern=r"\w+|\S"), LogisticRegression(alpha=0.1))

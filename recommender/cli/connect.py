@@ -164,7 +164,7 @@ def manifest(
             typer.echo(path)
 
 
-def _link(address: str, project: int, secret: str, user: str = "") -> "Link":
+def _link(address: str, project: int, secret: str, user: str = "") -> Link:
     from recommender.connect.link import Link
     from recommender.remote import checked_url
 

@@ -114,13 +114,13 @@ def move(data_dir: DataDir = DATA_DIR) -> None:
     restore(data_dir / "recommender.db", data_dir)
 
 
-def _known(installation: "Installation", names: list[str] | None) -> list[str]:
+def _known(installation: Installation, names: list[str] | None) -> list[str]:
     for name in names or ():
         check_recommender(name, installation.config.recommenders)
     return names or ["default"]
 
 
-def _copy_to_file(installation: "Installation", file: Path, name: str | None) -> None:
+def _copy_to_file(installation: Installation, file: Path, name: str | None) -> None:
     from recommender.installation import open_database
     from recommender.store.copying import copy_database
     from recommender.store.database import sqlite_url

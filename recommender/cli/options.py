@@ -48,7 +48,7 @@ AuditShare = Annotated[float | None, typer.Option(help="The share of the items t
 
 
 @contextmanager
-def opened(data_dir: Path, config: Path | None) -> Iterator["Installation"]:
+def opened(data_dir: Path, config: Path | None) -> Iterator[Installation]:
     from recommender.installation import Installation
     from recommender.service.process import tune_process
 
@@ -57,7 +57,7 @@ def opened(data_dir: Path, config: Path | None) -> Iterator["Installation"]:
         yield installation
 
 
-def reading_options(texts: list[str] | None, label: str | None, encoding: str) -> "Options":
+def reading_options(texts: list[str] | None, label: str | None, encoding: str) -> Options:
     from recommender.files.dataset import Options
 
     return Options(tuple(texts or ()), label, encoding)
@@ -78,7 +78,7 @@ def plan_of(experts: list[str] | None, budget: str | None, audit_share: float | 
     return {"experts": experts, "budget": budget_of(budget), "audit_share": audit_share}
 
 
-def find_project(installation: "Installation", workspace: str, wanted: str | None) -> "Log":
+def find_project(installation: Installation, workspace: str, wanted: str | None) -> Log:
     from recommender.dashboard.status import number_of, projects_of
 
     logs = projects_of(installation.engine, installation.workspaces.named(workspace).name)
@@ -94,7 +94,7 @@ def find_project(installation: "Installation", workspace: str, wanted: str | Non
     return matches[0]
 
 
-def find_target(targets: list["Target"], wanted: str | None) -> "Target":
+def find_target(targets: list[Target], wanted: str | None) -> Target:
     if len(matches := [target for target in targets if wanted in (None, target.name)]) != 1:
         choices = ", ".join(target.name for target in targets) or "none"
         raise ConfigError(f"Name the control with --control. The choices are: {choices}.")
@@ -106,7 +106,7 @@ def check_recommender(name: str, choices: Collection[str]) -> None:
         raise ConfigError(f"There is no recommender {shorten(name)!r}. The choices are {', '.join(choices)}.")
 
 
-def url_of(installation: "Installation", public_url: str | None, workspace: str, recommender: str) -> str:
+def url_of(installation: Installation, public_url: str | None, workspace: str, recommender: str) -> str:
     """The start of the URLs to paste. Only the first workspace's token is kept readable."""
     from recommender.store.workspaces import FIRST
 

@@ -27,7 +27,7 @@ def status(
 ) -> None:
     """Show the dashboard's facts."""
     with opened(data_dir, config) as installation:
-        from pydantic_core import to_json
+        from pydantic import TypeAdapter
 
         from recommender.dashboard.review import REVIEWS, review
         from recommender.dashboard.status import projects_of, status_of
@@ -39,7 +39,9 @@ def status(
                 review(engine, logs[0])
         facts = [(status_of(engine, log), noted.value if (noted := REVIEWS.load(log)) else []) for log in logs]
         if as_json:
-            typer.echo(to_json([vars(one) | {"reviews": reviews} for one, reviews in facts], indent=2))
+            typer.echo(
+                TypeAdapter(Any).dump_json([vars(one) | {"reviews": reviews} for one, reviews in facts], indent=2)
+            )
             return
         for one, reviews in facts:
             typer.echo(f"{one.title} ({one.platform}, id {one.id})")
@@ -49,7 +51,7 @@ def status(
             typer.echo(options.NO_PROJECT)
 
 
-def _lines(one: "Status", reviews: list["Review"], *, in_full: bool) -> Iterator[str]:
+def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str]:
     yield f"{one.labels:,} labels; last event {one.last_event:%Y-%m-%d %H:%M} UTC; base: {one.base}"
     yield from one.problems
     if one.last_error:
@@ -145,7 +147,7 @@ def finish(
             typer.echo("Nothing was written. Add --write to do so.")
 
 
-def _verdict_lines(verdict: "Verdict") -> Iterator[str]:
+def _verdict_lines(verdict: Verdict) -> Iterator[str]:
     yield f"The audit has {verdict.audited:,} answers outside the expert queue, with {verdict.wrong:.3g} errors."
     if verdict.unanswered:
         yield f"{verdict.unanswered:,} audits are unanswered, and count as errors until they are."

@@ -26,7 +26,7 @@ class Check:
     fix: str = ""
 
     @classmethod
-    def that(cls, claim: str, holds: object, fix: str) -> "Check":
+    def that(cls, claim: str, holds: object, fix: str) -> Check:
         return cls(claim, "" if holds else fix)
 
 

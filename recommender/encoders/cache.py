@@ -2,13 +2,11 @@
 
 import hashlib
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 
 from recommender.arrays import Floats
-
-Source = TypeVar("Source")
 
 
 class VectorCache(Protocol):
@@ -17,7 +15,7 @@ class VectorCache(Protocol):
     def put(self, vectors: Mapping[bytes, bytes]) -> None: ...
 
 
-def cached(
+def cached[Source](
     cache: VectorCache, maker: str, sources: Mapping[str, Source], compute: Callable[[list[Source]], Iterable[Floats]]
 ) -> dict[str, Floats]:
     """Each named source's numbers, flat and in half precision. `maker` identifies what `compute` does."""

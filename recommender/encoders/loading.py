@@ -1,9 +1,10 @@
 """Loads each model once, when it is first needed."""
 
-import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
+
+from loky import cpu_count
 
 from recommender.encoders.cache import VectorCache
 from recommender.encoders.catalogue import Checkpoint, checkpoints_of, word_checkpoints_of
@@ -16,7 +17,7 @@ class Models:
     """What all workspaces share."""
 
     def __init__(self) -> None:
-        self.pool = ThreadPoolExecutor(os.cpu_count(), "encoder")
+        self.pool = ThreadPoolExecutor(cpu_count(), "encoder")
         self._models: dict[Checkpoint, Transformer] = {}
         self._locks: dict[Checkpoint, threading.Lock] = {}
 

@@ -21,7 +21,7 @@ class Tally:
     gaps_right: int = 0
 
     @classmethod
-    def of(cls, suggested: set[Answer], true: set[Answer], target: Target) -> "Tally":
+    def of(cls, suggested: set[Answer], true: set[Answer], target: Target) -> Tally:
         if target.free_text == "always":
             return total(_written(place, suggested, true) for place in {answer[:2] for answer in true})
         wrong = suggested ^ true
@@ -30,7 +30,7 @@ class Tally:
         count = max(len(suggested), len(true)) if is_single(target) else len(suggested)
         return cls(1, len(suggested & true), count, len(true), corrections)
 
-    def __add__(self, other: "Tally") -> "Tally":
+    def __add__(self, other: Tally) -> Tally:
         return total([self, other])
 
     @property

@@ -28,7 +28,7 @@ class Dataset:
     target: Target
     entries: list[Entry]
 
-    def with_labels(self) -> "Dataset":
+    def with_labels(self) -> Dataset:
         """Lists the labels that occur. Those that differ only as typing does become the commonest spelling."""
         if self.target.free_text:
             return self
@@ -136,7 +136,7 @@ def _folded(label: str) -> str:
 def _span(edges: Sequence[Any], document: Document) -> Span:
     try:
         start, end = map(int, edges)
-    except (OverflowError, TypeError, ValueError):
+    except OverflowError, TypeError, ValueError:
         raise BadInputError(f"{shorten(repr(edges))} is not a start and an end") from None
     if not 0 <= start < end <= len(next(iter(document.texts.values()))):
         raise BadInputError(f"the span from {start} to {end} lies outside the text")

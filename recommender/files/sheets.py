@@ -36,7 +36,7 @@ class Column:
     option: str = ""
     is_optional: bool = False
 
-    def called(self, name: str | None) -> "Column":
+    def called(self, name: str | None) -> Column:
         return replace(self, names=(name,)) if name else self
 
 

@@ -12,7 +12,7 @@ from recommender.arrays import Arrays, Floats, Ints, Layout, multi_hot, to_proba
 from recommender.heads.protocol import Fitted
 from recommender.units import Batch, Labels, Unit
 
-_WIDTH, _FOLDS, _LEEWAY = 2**18, 4, 10.0
+_WIDTH, _FOLDS, _PENALTY = 2**18, 4, 0.1
 
 
 class Sparse:
@@ -44,9 +44,12 @@ class Sparse:
 def _weights(inputs: Any, targets: Floats) -> Floats:
     """Each label against the rest."""
     weights = np.zeros((_WIDTH, targets.shape[1]), np.float32)
+    # Most hashed features never occur, and each would cost the solver time.
+    used = np.unique(inputs.indices)
+    inputs = inputs[:, used]
     for column in np.flatnonzero((targets.min(0, initial=1) == 0) & targets.any(0)):
-        model = LogisticRegression(C=_LEEWAY, solver="liblinear", fit_intercept=False, tol=0.01, random_state=0)
-        weights[:, column] = model.fit(inputs, targets[:, column]).coef_[0]
+        model = LogisticRegression(alpha=_PENALTY, solver="newton-cg", fit_intercept=False, tol=1e-3)
+        weights[used, column] = model.fit(inputs, targets[:, column]).coef_[0]
     return weights
 
 

@@ -1,17 +1,13 @@
 """Reads JSON and XML that came over the network."""
 
-from typing import TypeVar
-
 from lxml import etree
 from pydantic import BaseModel, ValidationError
 
 from recommender import limits
 from recommender.errors import BadInputError, LimitError, describe, shorten
 
-Message = TypeVar("Message", bound=BaseModel)
 
-
-def parse_json(message: type[Message], body: bytes) -> Message:
+def parse_json[Message: BaseModel](message: type[Message], body: bytes) -> Message:
     try:
         return message.model_validate_json(body)
     except ValidationError as error:

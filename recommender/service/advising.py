@@ -106,7 +106,7 @@ def _flag(
             usual = np.r_[usual, recent_risks(follower.log, follower.target.name, _USUAL - len(usual), without=asked)]
     flags = np.split(follower.learner.flags(own, share=manner.share, usual=usual), np.cumsum([*map(len, risks)]))
 
-    flagged = []
+    flagged: list[tuple[Served, Floats]] = []
     for (i, outcome), some, ranked in zip(outcomes.items(), flags, risks, strict=False):
         marked = some.tolist()
         if manner.by_document:

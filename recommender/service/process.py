@@ -6,13 +6,16 @@ import os
 import platform
 import sys
 
+from loky import cpu_count
+
 # glibc's M_ARENA_MAX, M_MMAP_THRESHOLD and M_TRIM_THRESHOLD.
 _ALLOCATOR = {-8: 1, -3: 16 * 1024**2, -1: 96 * 1024**2}
 
 
 def tune_process() -> None:
-    # A fit leaves half of the cores to the requests. The libraries read this when they are imported.
-    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, (os.cpu_count() or 2) // 2)))
+    # A fit leaves half of the cores to the requests. The libraries read this when they are imported. Unlike
+    # `os.cpu_count`, loky's count honours the quota of a container.
+    os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cpu_count() // 2)))
     # At the default interval, a busy thread would add 5 ms to each step of a webhook.
     sys.setswitchinterval(0.0005)
     # Reading a long log makes millions of objects that all stay, which the usual threshold scans again and again.

@@ -6,15 +6,13 @@ import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from alembic import command
 from alembic.config import Config
 from filelock import FileLock, Timeout
 from sqlalchemy import URL, BigInteger, Connection, Table, create_engine, event, func, literal, make_url, select
 from sqlalchemy.dialects import postgresql, sqlite
-
-T = TypeVar("T")
 
 
 def sqlite_url(path: Path) -> URL:
@@ -130,6 +128,6 @@ def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any
         connection.execute(insert.on_conflict_do_nothing(), rows)
 
 
-def in_parts(values: Sequence[T]) -> Iterator[Sequence[T]]:
+def in_parts[T](values: Sequence[T]) -> Iterator[Sequence[T]]:
     """Lists short enough for SQL's IN."""
     return (values[start : start + 500] for start in range(0, len(values), 500))

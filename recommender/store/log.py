@@ -60,12 +60,12 @@ class Log:
     view: str = ""
 
     @classmethod
-    def of(cls, database: Database, row: Row[Any]) -> "Log":
+    def of(cls, database: Database, row: Row[Any]) -> Log:
         endpoint = Endpoint(row.workspace, row.recommender, row.platform)
         return cls(database, row.id, endpoint, row.project, row.feature, row.uid, row.plan, row.link is not None)
 
     @classmethod
-    def open(cls, database: Database, endpoint: Endpoint, project: str, feature: str = "") -> "Log":
+    def open(cls, database: Database, endpoint: Endpoint, project: str, feature: str = "") -> Log:
         key = asdict(endpoint) | {"project": project, "feature": feature}
         query = select(logs).filter_by(**key)
         with database.reading() as connection:
@@ -80,17 +80,17 @@ class Log:
                 found = connection.execute(query).one()
         return cls.of(database, found)
 
-    def seen_by(self, annotator: str) -> "Log":
+    def seen_by(self, annotator: str) -> Log:
         return replace(self, view=annotator)
 
     def row(self) -> Row[Any]:
         with self.database.reading() as connection:
             return connection.execute(select(logs).where(logs.c.id == self.id)).one()
 
-    def reopened(self) -> "Log":
+    def reopened(self) -> Log:
         return Log.of(self.database, self.row()).seen_by(self.view)
 
-    def set(self, **values: Any) -> "Log":
+    def set(self, **values: Any) -> Log:
         """Change columns of the log's own row."""
         with self.database.writing() as connection:
             connection.execute(update(logs).filter_by(id=self.id).values(**values, fits=logs.c.fits + 1))

@@ -1,7 +1,6 @@
 """Facts about a project that are kept for the dashboard. Any may be lost without harm."""
 
 from dataclasses import dataclass
-from typing import Generic, TypeVar
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import select
@@ -10,17 +9,15 @@ from recommender.store.database import now, upsert
 from recommender.store.log import Log
 from recommender.store.schema import notes
 
-T = TypeVar("T")
-
 
 @dataclass(frozen=True)
-class Noted(Generic[T]):
+class Noted[T]:
     value: T
     position: int
     stamp: int
 
 
-class Note(Generic[T]):
+class Note[T]:
     def __init__(self, name: str, kind: type[T]) -> None:
         self._name, self._adapter = name, TypeAdapter(kind)
 

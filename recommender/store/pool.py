@@ -51,11 +51,11 @@ class MachineLabels(BaseModel):
     earlier: list[Mark] | None = None
 
     @classmethod
-    def of(cls, standing: Standing) -> "MachineLabels | None":
+    def of(cls, standing: Standing) -> MachineLabels | None:
         return cls.model_validate_json(standing.machine) if standing.machine else None
 
     @classmethod
-    def stating(cls, replies: Mapping[str, Reply]) -> "MachineLabels":
+    def stating(cls, replies: Mapping[str, Reply]) -> MachineLabels:
         advice = ((name, one) for name, reply in replies.items() for one in reply.advice)
         return cls(marks=[Mark(name, tuple(filter(None, one.labels)), one.span, one.to) for name, one in advice])
 

@@ -27,7 +27,7 @@ class Passage:
     blanks: tuple[Place, ...] = ()
 
     @classmethod
-    def of(cls, units: Sequence[Unit]) -> "Passage":
+    def of(cls, units: Sequence[Unit]) -> Passage:
         key = " ".join(f"{unit.key}{unit.span}{unit.to}" for unit in units)
         return cls(key, units[0].span[0] if units[0].span else 0, [unit.form for unit in units], lambda: units)
 

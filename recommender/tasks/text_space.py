@@ -25,7 +25,7 @@ class TextSpace:
         self.name = f"{name} {encoder.name} {'several' if several else 'one'}"
         self._encoder, self._several = encoder, several
         whole = encoder.layout
-        self._form = np.r_[*(whole.blocks[block] for block in encoder.form)]
+        self._form = np.concatenate([np.arange(whole.width)[whole.blocks[block]] for block in encoder.form])
         self._compared = [whole.blocks[block] for block in (whole.meaning[-1], encoder.form[-1])]
         apart = tuple(whole.widths[block] for block in encoder.form) * 2 + (len(_MARKS),) * len(self._compared)
         self.layout = Layout(whole.widths + apart * several, whole.meaning)

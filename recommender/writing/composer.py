@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Protocol, TypeVar
+from typing import Protocol
 
 import numpy as np
 from scipy.special import expit
@@ -21,8 +21,6 @@ from recommender.documents import Label, Span
 from recommender.networks import Weights, settle, tensor
 from recommender.triage import CalibratedEat
 from recommender.units import Example, Space, Suggestion, Unit, Wrapped
-
-T = TypeVar("T")
 
 _RANKED, _CITED = 10, 2
 # The ranking has a few weights, which this many decisions settle. It is refitted when a share of those is new.
@@ -72,7 +70,8 @@ class Composer:
         self._settings, self._proposer, self._wrapped = settings, proposer, wrapped
         self._names = [*proposer.prior, _BASE]
         self._prior: Floats = np.array([*proposer.prior.values(), 0.5], np.float32)
-        self._weights, self._usual = self._prior, self._prior[:0]
+        self._weights: Floats = self._prior
+        self._usual: Floats = self._prior[:0]
         self._lock, self._decisions = threading.RLock(), Decisions()
         self._memory = Memory(len(proposer.point(Unit.of("", "", ""))), size=settings.memory_size, eviction="fifo")
         self._waiting: dict[str, None] = {}
@@ -139,7 +138,7 @@ class Composer:
                 )
             )
 
-            owners = np.repeat(np.arange(len(judged)), [len(rows) for *_, rows in judged])
+            owners = np.repeat(np.arange(len(judged)), [len(rows) for *_, rows in judged]).tolist()
 
             # Each decision has a level of its own, or the weights would learn which inputs are hard and not which
             # of their candidates is best.
@@ -198,7 +197,7 @@ class Composer:
             found = (self._decisions.apart_from(key, document, span) for key, _ in suggestion.neighbours)
             return [examples[-1] for examples in found if examples]
 
-    def weigh(self, units: Sequence[Unit], use: Callable[[Floats, Floats], T], *, among: int) -> list[T]:
+    def weigh[T](self, units: Sequence[Unit], use: Callable[[Floats, Floats], T], *, among: int) -> list[T]:
         errors = np.array([one.error for one in self.suggest(units)])
         return [use(np.column_stack([errors / 2, 1 - errors / 2]), errors)] if units else []
 

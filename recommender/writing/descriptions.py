@@ -210,7 +210,7 @@ def _by_analogy(text: str, neighbours: Sequence[Example]) -> tuple[list[Draft], 
     drafts: list[Draft] = []
     for rank, example in enumerate(neighbours[:_COMPARED]):
         before, after = " ".join(example.unit.texts), example.labels[0]
-        stem = sum(1 for _ in takewhile(bool, map(eq, before, after)))
+        stem = sum(1 for _ in takewhile(bool, map(eq, before, after, strict=False)))
         if " " in text and len(before.split()) == len(after.split()):
             drafts.append((reworded, example.unit.key, set(), -rank / 4))
         elif stem and text.endswith(before[stem:]):

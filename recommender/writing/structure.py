@@ -29,7 +29,7 @@ def _read(text: str, between: str, within: str) -> list[tuple[str, str]]:
     if text[:1] in "{[":
         try:
             return list(_flatten(json.loads(text), "", 0))
-        except (RecursionError, ValueError):
+        except RecursionError, ValueError:
             return re.findall(r"\[([^\s\[\]]+)([^\[\]]*)", text)
     if text.rstrip(" .,;").endswith("]"):
         found = (part.partition("[") for part in text.split("]"))

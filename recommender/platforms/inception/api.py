@@ -53,7 +53,7 @@ class InceptionApi:
     def _list(self, path: str) -> list[dict[str, Any]]:
         try:
             return list(self._send("GET", path).json()["body"])
-        except (KeyError, TypeError, ValueError):
+        except KeyError, TypeError, ValueError:
             raise RemoteError(f"INCEpTION did not answer with a list. {_FIXES[404]}") from None
 
     def _send(self, method: str, path: str, **options: Any) -> requests.Response:

@@ -7,18 +7,18 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
 
-from recommender.platforms.parsing import Message, parse_json
+from recommender.platforms.parsing import parse_json
 
 # Escapes are matched from the left, so that a valid pair, or a backslash in the text, is passed over whole.
 _SURROGATE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
 
 
-def read(message: type[Message], body: bytes) -> Message:
+def read[Message: BaseModel](message: type[Message], body: bytes) -> Message:
     """Half an emoji, as in a truncated post, is valid to Label Studio. It becomes one replacement character."""
     return parse_json(message, _SURROGATE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body))
 
 
-def read_value(message: type[Message], value: Any) -> Message:
+def read_value[Message: BaseModel](message: type[Message], value: Any) -> Message:
     """The same for part of a reply of its API."""
     return read(message, json.dumps(value).encode())
 

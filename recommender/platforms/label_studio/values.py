@@ -43,7 +43,7 @@ class Places:
             if self._by_paragraph and min(start, end) >= 0:
                 start = self._starts[start] + self._offsets[start].to_code_points(int(value["startOffset"]))
                 end = self._starts[end] + self._offsets[end].to_code_points(int(value["endOffset"]))
-        except (LookupError, OverflowError, TypeError, ValueError):
+        except LookupError, OverflowError, TypeError, ValueError:
             return None
         return (start, min(end, len(self._text))) if 0 <= start < min(end, len(self._text)) else None
 
