@@ -17,9 +17,11 @@ import requests
 from benchmarks.harness import fresh_server, peak_megabytes, print_row, timed
 from recommender.documents import Document, Entry, Mark
 from recommender.installation import Installation
+from recommender.limits import MEGABYTE
 from recommender.store.directory import logs_where
 from recommender.store.pool import Pool
 from tests.support.cluster import CONFIG, survive
+from tests.support.inception import Inception, xmi_of
 from tests.support.label_studio import LabelStudio
 from tests.support.postgres import Postgres
 from tests.support.tickets import many
@@ -70,13 +72,41 @@ def load():
         print(f"Peak memory: {peak_megabytes(server):,.0f} MB")
 
 
+def bodies():
+    """Bodies just under each limit, with the server's memory capped, while another project sends webhooks."""
+    with fresh_server() as server, ThreadPoolExecutor(1) as pool:
+        other, studio = (LabelStudio(server.url, CONFIG).teach(many(30)) for _ in range(2))
+        inception, [worker] = Inception(server.url), psutil.Process(server.child.pid).children()
+        worker.rlimit(psutil.RLIMIT_DATA, (worker.memory_info().data + 1500 * MEGABYTE,) * 2)
+        tasks = [studio.task(f"{text} " * 36) for text, _ in many(120_000)]
+        xmi = xmi_of([many(1)[0], *(text for text, _ in many(200))])
+        documents = [{"xmi": xmi, "documentId": n, "userId": "first"} for n in range(420 * MEGABYTE // len(xmi))]
+        requests_to_send = {
+            "An import's webhook": (f"{studio.url}/webhook", studio.event_body("TASKS_CREATED", tasks=tasks)),
+            "A batch to predict": (f"{studio.url}/predict", studio.predict_body(tasks)),
+            "A first train request": (f"{inception.url}/train", inception.train_body(documents)),
+            "The next one": (f"{inception.url}/train", inception.train_body(documents)),
+            "1 GB in chunks": (f"{studio.url}/webhook", None),
+        }
+        print_row("Request", "MB", "Status", "Seconds", "Peak memory added, MB", "Worst webhook of another project, ms")
+        for what, (url, message) in requests_to_send.items():
+            body = json.dumps(message).encode() if message else iter([b" " * MEGABYTE] * 1024)
+            Path(f"/proc/{worker.pid}/clear_refs").write_text("5")
+            before, sent, waits = peak_megabytes(server), pool.submit(timed, requests.post, url, body), []
+            while not sent.done():
+                waits.append(timed(other.submit, *many(1)[0])[1])
+                time.sleep(0.1)
+            (reply, duration), size = sent.result(), len(body) // MEGABYTE if message else 1024
+            print_row(what, size, reply.status_code, duration / 1000, peak_megabytes(server) - before, max(waits))
+
+
 def dashboard():
     """The first visit starts a review in the background, so the later ones compete with it."""
     with fresh_server() as server, closing(Installation(server.log.parent / "data")) as installation:
         LabelStudio(server.url, CONFIG).setup()
         [log], browser = logs_where(installation.database), requests.Session()
         documents = [(Document(str(n), {"$text": text}), label) for n, (text, label) in enumerate(many(100_000))]
-        Pool(log, (), 0).register([Entry(one.key, one, ()) for one, _ in documents])
+        Pool(log, ()).register([Entry(one.key, one, ()) for one, _ in documents])
         log.record(
             [Entry(one.key, one, (Mark("topic", (label,)),), str(n % 5)) for n, (one, label) in enumerate(documents)]
         )
@@ -95,5 +125,5 @@ def dashboard():
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["kill", "load", "dashboard"])
-    {"kill": kill, "load": load, "dashboard": dashboard}[parser.parse_args().part]()
+    parser.add_argument("part", choices=["kill", "load", "bodies", "dashboard"])
+    {"kill": kill, "load": load, "bodies": bodies, "dashboard": dashboard}[parser.parse_args().part]()

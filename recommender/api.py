@@ -4,10 +4,12 @@ import secrets
 import time
 import weakref
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from numbers import Integral
 from os import PathLike
 from pathlib import Path
 from typing import Any, Self, get_args
 
+import narwhals as nw
 from pydantic import ValidationError
 
 from recommender.bases import Base, BaseSettings
@@ -17,9 +19,10 @@ from recommender.bases.sklearn import SklearnSettings
 from recommender.config import Settings
 from recommender.documents import Advice, Entry, Label, Reply, Span
 from recommender.errors import BadInputError, ConfigError, describe, shorten
-from recommender.files.dataset import document_of, host_marks, marks_of, target_of
+from recommender.files.dataset import document_of, host_marks, label_of, marks_of, target_of
 from recommender.service.finding import Question
 from recommender.service.offline import Offline
+from recommender.store.forgetting import forget_entry
 
 __all__ = ["Advice", "Recommender", "Reply", "wrap"]
 
@@ -51,8 +54,15 @@ def wrap(
         checked = Settings.model_validate({**settings, "base": _settings_of(base)})
     except ValidationError as error:
         raise ConfigError(describe(error, values=True)) from error
-    described = labels if isinstance(labels, Mapping) else dict.fromkeys(labels or (), "")
-    listed = tuple(Label(str(name), str(name), text) for name, text in described.items()) or None
+    if not isinstance(texts, int) or texts < 1 or (texts > 1 and job not in ("text", "writing")):
+        raise ConfigError(f"texts = {shorten(repr(texts))}: give the number of texts in an item, which is 1 for spans")
+    described = (
+        labels
+        if isinstance(labels, Mapping)
+        else dict.fromkeys(_rows(() if labels is None else labels, "labels", 1), "")
+    )
+    names = {label_of(name): text or "" for name, text in described.items()}
+    listed = tuple(Label(name, name, text) for name, text in names.items()) or None
     target = target_of(
         "text" if job == "writing" else job, listed, texts=texts, several=several, writing=job == "writing"
     )
@@ -67,6 +77,40 @@ def _settings_of(base: Any) -> Any:
     if hasattr(base, "get_params"):
         return SklearnSettings(kind="sklearn", estimator=base)
     return PythonSettings(kind="python", object=base)
+
+
+def _rows(values: Any, what: str, width: int) -> Iterable[Any]:
+    """The items of a collection. A string or a data frame would iterate over its letters or its columns' names."""
+    if nw.dependencies.is_into_dataframe(values):
+        frame = nw.from_native(values, eager_only=True)
+        if len(frame.columns) != width:
+            columns = shorten(", ".join(map(str, frame.columns)), 200)
+            raise BadInputError(
+                f"{what} needs a data frame of {width} columns, and this has {columns}. Select those to use."
+            )
+        return (row if width > 1 else row[0] for row in frame.iter_rows())
+    if isinstance(values, str | bytes | Mapping) or not isinstance(values, Iterable):
+        raise BadInputError(f"{what} takes a list, and {shorten(repr(values))} is none. Put a single item in brackets.")
+    return values
+
+
+def _split(row: Any, count: int) -> tuple[Any, Any]:
+    """A row's texts and its decision. The texts may stand together, or each in a column of its own."""
+    cells = [] if isinstance(row, str | bytes | Mapping) or not isinstance(row, Iterable) else list(row)
+    if len(cells) not in (2, count + 1):
+        raise BadInputError(f"{shorten(repr(row))} is not a text and a decision")
+    return cells[0] if len(cells) == 2 else cells[:-1], cells[-1]
+
+
+def _labels(given: str | Iterable[str]) -> list[str]:
+    return [*map(label_of, [given] if isinstance(given, str) else given)]
+
+
+def _checked_key(key: Any) -> str:
+    """A row's number serves as well as a string."""
+    if not isinstance(key, str | Integral) or key == "":
+        raise BadInputError(f"{shorten(repr(key))} is no key. Give one string, such as `learn` returns.")
+    return str(key)
 
 
 class Recommender:
@@ -91,15 +135,24 @@ class Recommender:
         self._project.record([entry])
         return entry.key
 
-    def learn_all(self, decided: Iterable[tuple[Texts, Decision]]) -> list[str]:
-        """All of them are learnt, or none."""
-        entries = [self._entry(text, decision, (), None) for text, decision in decided]
+    def learn_all(self, decided: Iterable[tuple[Texts, Decision]] | Mapping[Texts, Decision]) -> list[str]:
+        """Learn pairs of a text and a decision, or a data frame of those columns. All of them are learnt, or none."""
+        count = len(self._project.target.fields)
+        rows = decided.items() if isinstance(decided, Mapping) else _rows(decided, "learn_all", count + 1)
+        entries = [self._entry(*_split(row, count), (), None) for row in rows]
         self._project.record(entries)
         return [entry.key for entry in entries]
 
     def forget(self, key: str) -> None:
-        """Unlearn a decision for good."""
-        self._project.log.delete_entries([key])
+        """Unlearn the decision with this key. The key may be used again."""
+        forget_entry(self._project.log, _checked_key(key))
+
+    def rename(self, old: str | Iterable[str], new: str) -> None:
+        """Count the decisions with one label, or with any of several, as `new`."""
+        self._project.rename(_labels(old), label_of(new))
+
+    def undo_rename(self, old: str | Iterable[str]) -> None:
+        self._project.rename(_labels(old), None)
 
     def suggest(self, text: Texts, *, spans: Sequence[Span] = (), wait: bool = True) -> Reply:
         """`spans` are the regions to label or to relate.
@@ -109,7 +162,9 @@ class Recommender:
         return self._advise([self._question(text, spans)], wait=wait)[0]
 
     def suggest_all(self, texts: Iterable[Texts], *, wait: bool = True) -> list[Reply]:
-        return self._advise([self._question(text, ()) for text in texts], wait=wait)
+        """A reply for each item of a list, a column, or a data frame with one column for each of an item's texts."""
+        items = _rows(texts, "suggest_all", len(self._project.target.fields))
+        return self._advise([self._question(text, ()) for text in items], wait=wait)
 
     def _advise(self, questions: Sequence[Question], *, wait: bool) -> list[Reply]:
         if wait:
@@ -122,7 +177,11 @@ class Recommender:
 
     def _entry(self, text: Texts, decision: Decision, spans: Sequence[Span], key: str | None) -> Entry:
         target = self._project.target
-        document = document_of(key or secrets.token_hex(8), text, target)
+        document = document_of(secrets.token_hex(8) if key is None else _checked_key(key), text, target)
+        if isinstance(decision, Mapping | bytes) or nw.dependencies.is_into_dataframe(decision):
+            raise BadInputError(
+                f"A {type(decision).__name__} is no decision. Give a label, or a list of labels or spans."
+            )
         marks = (*host_marks(spans, document), *marks_of(decision, document, target))
         listed = [label.value for label in target.labels or ()]
         if unknown := [label for mark in marks for label in mark.labels if listed and label not in listed]:

@@ -13,7 +13,8 @@ from recommender.errors import LimitError
 FLAG = "Send to expert"
 FLAG_NOTICE = f"{FLAG}: among the least certain."
 
-# Joins the paragraphs of a text that a platform keeps as a list. No token or span crosses it.
+# Joins the parts of a text that a platform keeps apart, such as paragraphs. No token or span crosses it. The name of a
+# field that holds several values of a task's data is their names, joined in the same way.
 PARAGRAPH_BREAK = "\u2029"
 
 Span = tuple[int, int]
@@ -38,12 +39,13 @@ class Target:
     """One thing to suggest: a Label Studio control, or a feature of an INCEpTION layer.
 
     `fields` names the texts that it reads. `labels` is None where the platform lists none; the labels are then those
-    that people have used. `renames` maps values that are no longer listed to their successors.
+    that people have used. `renames` maps each label that was renamed or merged to its successor.
 
     `several` allows more than one label in one place, and `crossing` lets a span or relation cross sentences. With
     `by_character`, spans ignore the platform's tokens. `hosts` names the targets whose spans a region's label sits on
     or a relation starts from, and `partners` those that a relation may lead to. `free_text` tells whether people type
-    their answers; a feature without a tagset may hold either texts or labels.
+    their answers; a feature without a tagset may hold either texts or labels. A text that is `optional`
+    stands beside other controls, and may be there for comments only.
     """
 
     name: str
@@ -57,10 +59,17 @@ class Target:
     hosts: tuple[str, ...] = ()
     partners: tuple[str, ...] = ()
     free_text: Literal["", "maybe", "always"] = ""
+    optional: Literal["", "always shown", "sometimes shown"] = ""
 
     def __post_init__(self) -> None:
         if self.labels and len(self.labels) > limits.LABELS:
             raise LimitError(f"{len(self.labels):,} labels are past the limit of {limits.LABELS:,}. List fewer.")
+
+    def current(self, label: str) -> str:
+        """The label that this one has become after every rename."""
+        for _ in self.renames:
+            label = self.renames.get(label, label)
+        return label
 
 
 @dataclass(frozen=True, slots=True)

@@ -30,11 +30,16 @@ class EncoderError(RecommenderError):
 
 
 class RemoteError(RecommenderError):
-    """A server that we call cannot be reached, or answers with an error. `status` and `body` are its reply's."""
+    """A server that we call cannot be reached, or answers with an error. `status` and `body` are its reply's.
 
-    def __init__(self, message: str, status: int | None = None, body: str = "") -> None:
+    `retry_after` is the number of seconds for which it has asked not to be called.
+    """
+
+    def __init__(
+        self, message: str, status: int | None = None, body: str = "", retry_after: float | None = None
+    ) -> None:
         super().__init__(message)
-        self.status, self.body = status, body
+        self.status, self.body, self.retry_after = status, body, retry_after
 
 
 class BaseError(RecommenderError):

@@ -6,6 +6,7 @@ import os
 import re
 import secrets
 import threading
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -17,6 +18,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from recommender.config import Config, load_config
 from recommender.connect.link import Links
 from recommender.errors import ConfigError, redact, shorten
+from recommender.files.output import replacing
 from recommender.store.database import Database, sqlite_url
 from recommender.store.vectors import VectorFile
 from recommender.store.workspaces import FIRST, Workspaces
@@ -47,19 +49,46 @@ class Installation:
 
     def __init__(self, data_dir: Path, config: Config | Path | None = None, *, create: bool = False) -> None:
         usual = Path("recommender.toml")
-        self.config = (
-            config if isinstance(config, Config) else load_config(config or (usual if usual.exists() else None))
-        )
+        self._config_file = None if isinstance(config, Config) else config or (usual if usual.exists() else None)
+        self.config = config if isinstance(config, Config) else load_config(self._config_file)
         self.data_dir, self._create = data_dir, create
         self._lock = threading.Lock()
         self._encoders: dict[str, tuple[VectorFile, Encoders]] = {}
 
     @cached_property
     def database(self) -> Database:
-        url, path = os.environ.get("RECOMMENDER_DATABASE_URL"), self._path("recommender.db")
-        if not (url or self._create or path.exists()):
+        if not (self._create or self.has_database):
             raise self._missing("database")
-        return open_database(url or sqlite_url(path))
+        path = self._path("recommender.db")
+        return open_database(os.environ.get("RECOMMENDER_DATABASE_URL") or sqlite_url(path))
+
+    @property
+    def has_database(self) -> bool:
+        return bool(os.environ.get("RECOMMENDER_DATABASE_URL")) or (self.data_dir / "recommender.db").exists()
+
+    @property
+    def files(self) -> list[Path | None]:
+        """The files that it reads, which no command's output may replace."""
+        tables = [table for one in self.config.recommenders.values() for table in (one, one.base) if table]
+        values = [
+            one for table in tables for _, value in table for one in (value if isinstance(value, list) else [value])
+        ]
+        code = [Path(one.rpartition(":")[0]) for one in values if isinstance(one, str) and ".py:" in one]
+        own = [self.data_dir / name for name in ("recommender.db", "token", "secret")]
+        return [self._config_file, *own, *code, *(one for one in values if isinstance(one, Path))]
+
+    @property
+    def address(self) -> tuple[str, int] | None:
+        """The host and port on which the server was last started with this data folder."""
+        try:
+            host, port = (self.data_dir / "address").read_text(encoding="utf-8").split()
+            return host, int(port)
+        except OSError, ValueError:
+            return None
+
+    def note_address(self, host: str, port: int) -> None:
+        with suppress(OSError), replacing(self._path("address")) as draft:
+            draft.write_text(f"{host} {port}\n", encoding="utf-8")
 
     @cached_property
     def workspaces(self) -> Workspaces:
@@ -135,8 +164,8 @@ class Installation:
         if not (path := self._path(name)).exists():
             if not create:
                 raise self._missing(name)
-            path.touch(mode=0o600)
-            path.write_text(secrets.token_hex(20) + "\n", encoding="utf-8")
+            with replacing(path, mode=0o600) as draft:
+                draft.write_text(secrets.token_hex(20) + "\n", encoding="utf-8")
         return path.read_text(encoding="utf-8").strip()
 
     def _path(self, name: str) -> Path:

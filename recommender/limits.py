@@ -1,6 +1,10 @@
 """Sizes past which input is refused. All are far above real use."""
 
-BODY_BYTES = FILE_BYTES = 1024**3
+MEGABYTE = 1024**2
+FILE_BYTES = 1024 * MEGABYTE
+# Of a request: one task or other part, one INCEpTION document, a batch of tasks, and all of an annotator's documents.
+PART_BYTES, DOCUMENT_BYTES, BATCH_BYTES, CORPUS_BYTES = (megabytes * MEGABYTE for megabytes in (16, 64, 256, 512))
+JSON_VALUES = 16_000_000
 TEXT_CHARACTERS = 1_000_000
 LABELS = 2_000
 PROJECTS = 2_000

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from recommender.errors import ConfigError
+from recommender.files.output import replacing
 
 # What stands in the shipped files for the start of every URL.
 PLACEHOLDER = "http://127.0.0.1:9090/t/TOKEN/default"
@@ -29,9 +30,11 @@ def write_manifest(folder: Path, url: str) -> Iterator[Path]:
         text = original.read_text(encoding="utf-8").replace(PLACEHOLDER, json.dumps(url)[1:-1])
         path = folder / original.relative_to(source)
         path.parent.mkdir(exist_ok=True)
-        if original.name == "exportedproject.json":
-            with zipfile.ZipFile(path := path.with_name("project.zip"), "w") as archive:
-                archive.writestr(original.name, text)
-        else:
-            path.write_text(text, encoding="utf-8")
+        is_project = original.name == "exportedproject.json"
+        with replacing(path := path.with_name("project.zip") if is_project else path) as draft:
+            if is_project:
+                with zipfile.ZipFile(draft, "w") as archive:
+                    archive.writestr(original.name, text)
+            else:
+                draft.write_text(text, encoding="utf-8")
         yield path

@@ -1,11 +1,13 @@
 """Calls a server whose address the operator has given. Errors never show the address, which may hold a token."""
 
 from collections.abc import Mapping
+from datetime import UTC, datetime
 from typing import Annotated, Any
 from urllib.parse import urlsplit
 
 import requests
 from pydantic import AfterValidator
+from werkzeug.http import parse_date
 
 from recommender.errors import RemoteError
 
@@ -38,7 +40,12 @@ class Remote:
         except requests.RequestException as error:
             raise RemoteError(f"cannot be reached ({type(error).__name__})") from None
         if response.status_code >= 300:
-            raise RemoteError(f"answered {response.status_code} {response.reason}", response.status_code, response.text)
+            raise RemoteError(
+                f"answered {response.status_code} {response.reason}",
+                response.status_code,
+                response.text,
+                _retry_after(response),
+            )
         return response
 
     def call(self, method: str, path: str, **options: Any) -> Any:
@@ -48,3 +55,11 @@ class Remote:
             return response.json() if response.content else None
         except ValueError:
             raise RemoteError("answered with something other than JSON") from None
+
+
+def _retry_after(response: requests.Response) -> float | None:
+    """The header gives seconds or a date."""
+    value = response.headers.get("Retry-After", "").strip()
+    if date := parse_date(value):
+        return max((date - datetime.now(UTC)).total_seconds(), 0)
+    return float(value) if value.replace(".", "", 1).isdecimal() else None

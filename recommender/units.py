@@ -54,7 +54,8 @@ class Unit:
     """Something that takes a label. Units with the same `key` are exact repeats, wherever they stand.
 
     It is either whole `texts`, or one or two `mentions` in their context. Units with the same `form` differ in their
-    context alone. A pair stands at `span` and `to`.
+    context alone. A pair stands at `span` and `to`. `verbatim` holds the texts as the item has them, where `texts`
+    differs from that in its spacing.
     """
 
     key: str
@@ -63,13 +64,14 @@ class Unit:
     mentions: tuple[Mention, ...] = field(default=(), compare=False)
     form: str = ""
     to: Span | None = None
+    verbatim: tuple[str, ...] = field(default=(), compare=False)
 
     @classmethod
     def of(cls, *texts: str, span: Span | None = None) -> Self:
         """A unit whose identity ignores spacing and Unicode composition, which annotators cannot see."""
         clean = tuple(" ".join(unicodedata.normalize("NFC", text).split()) for text in texts)
         key = digest(*clean)
-        return cls(key, clean, span, form=key)
+        return cls(key, clean, span, form=key, verbatim=() if texts == clean else texts)
 
     @property
     def group(self) -> str:
@@ -102,9 +104,9 @@ def portions(units: Iterable[Unit], *, most: int = 64) -> Iterator[list[Unit]]:
 
 @dataclass(frozen=True, slots=True)
 class Example:
-    """A human decision on a unit. Of two on one unit, an expert's is in force, or else that with the higher `order`.
+    """A human decision on a unit. Of two on one unit, the higher `authority` is in force, and then the higher `order`.
 
-    `labels` is sorted, and never empty.
+    `labels` is sorted, and never empty. An expert has an authority of 1, and half-done curation one of -1.
     """
 
     unit: Unit
@@ -112,7 +114,7 @@ class Example:
     entry: str
     document: str
     order: tuple[int, int]
-    by_expert: bool = False
+    authority: int = 0
 
 
 @dataclass(frozen=True, slots=True)

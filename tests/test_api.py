@@ -4,6 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
 from recommender.api import wrap
@@ -77,3 +78,59 @@ def test_a_bad_base_is_named_with_its_value_and_the_choices(base, message):
 def test_a_base_that_cannot_be_loaded_is_an_error():
     with pytest.raises(BaseError, match="could not be loaded: No module named 'absent'"):
         wrap({"kind": "python", "object": "absent:model"})
+
+
+def test_data_frames_columns_and_dictionaries_are_read_by_their_rows():
+    frame, unseen = pd.DataFrame(disguised(TICKETS), columns=["text", "label"]), pd.DataFrame(UNSEEN)
+    with wrap(labels=frame["label"].unique()) as recommender:
+        assert len(recommender.learn_all(frame) + recommender.learn_all({"Hi": "K0"})) == 25
+        for texts in (unseen[[0]], unseen[0], unseen[0].to_numpy()):
+            assert [reply.advice[0].label for reply in recommender.suggest_all(texts)] == ["K0", "K1", "K2"]
+    with wrap(texts=2) as recommender:
+        recommender.learn_all(pd.DataFrame([("hot", "cold", "opposite")]))
+        assert "same text" in recommender.suggest_all(pd.DataFrame([("hot", "cold")]))[0].advice[0].explanation
+
+
+@pytest.mark.parametrize(
+    ("call", "message"),
+    [
+        (lambda one: one.suggest_all("hey"), "takes a list, and 'hey' is none"),
+        (lambda one: one.suggest_all({"text": ["hey"]}), "takes a list"),
+        (lambda one: one.suggest_all(pd.DataFrame(UNSEEN, columns=["text", "label"])), "this has text, label"),
+        (lambda one: one.learn_all(("ok", "no")), "'ok' is not a text and a decision"),
+        (lambda one: one.learn("Hello", {"Billing": 0.1}), "A dict is no decision"),
+        (lambda one: one.forget(["a", "b"]), "is no key"),
+        (lambda one: wrap(labels="Billing"), "labels takes a list"),
+    ],
+)
+def test_an_argument_that_could_be_misread_is_refused(call, message):
+    with wrap() as recommender, pytest.raises(BadInputError, match=message):
+        call(recommender)
+
+
+@pytest.mark.parametrize("other", [{"job": "span"}, {"job": "writing"}, {"texts": 2}, {"labels": ["Calm", "Angry"]}])
+def test_a_folder_is_refused_for_another_job(tmp_path, other):
+    with wrap(labels=LABELS, folder=tmp_path) as recommender:
+        recommender.learn(*TICKETS[0])
+    with pytest.raises(ConfigError, match="use another folder"):
+        wrap(**{"labels": LABELS, "folder": tmp_path} | other)
+    with wrap(labels=LABELS, folder=tmp_path) as recommender:
+        assert "same text" in recommender.suggest(TICKETS[0][0]).advice[0].explanation
+
+
+def test_a_reopened_folder_renames_only_when_told_and_a_forgotten_key_can_be_used_again(tmp_path):
+    def is_repeat():
+        return "The same text was labelled Spam" in recommender.suggest(TICKETS[0][0]).advice[0].explanation
+
+    with wrap(labels=LABELS, folder=tmp_path) as recommender:
+        recommender.learn(*TICKETS[0], key=0)
+    with wrap(labels=["Spam", *LABELS[1:]], folder=tmp_path) as recommender:
+        assert not is_repeat()
+        recommender.rename("Billing", "Spam")
+        assert is_repeat()
+        recommender.undo_rename("Billing")
+        assert not is_repeat()
+        for _ in range(2):
+            recommender.forget(0)
+            recommender.learn(TICKETS[0][0], "Spam", key=0)
+        assert is_repeat()

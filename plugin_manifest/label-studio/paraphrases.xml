@@ -3,7 +3,7 @@
     <Label value="Replace"/>
   </Labels>
   <Text name="text" value="$text"/>
-  <TextArea name="replacement" toName="text" perRegion="true" editable="true" displayMode="region-list"/>
+  <TextArea name="replacement" toName="text" perRegion="true" required="true" editable="true" displayMode="region-list"/>
   <View style="margin-top: 1em">
     <Choices name="review" toName="text" choice="multiple">
       <Choice value="Send to expert"/>

@@ -41,7 +41,7 @@ class Decisions:
         for example in added:
             self._by_unit.setdefault(example.unit.key, []).append(example)
         for key in {example.unit.key for example in added}:
-            self._by_unit[key].sort(key=lambda example: (example.by_expert, age(example)))
+            self._by_unit[key].sort(key=lambda example: (example.authority, age(example)))
         self.label_counts.update(label for example in added for label in example.labels)
         for label in (label for example in removed for label in example.labels):
             self.label_counts[label] -= 1

@@ -1,16 +1,18 @@
 """The result of a fit, as arrays and JSON. It holds no text, and can always be rebuilt from the label log."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import safetensors.numpy
 from pydantic import TypeAdapter
 
 from recommender.arrays import Arrays
+from recommender.checksums import sealed, unsealed
 from recommender.config import Settings
 
 # Raise this when a part changes its arrays or their meaning. Older snapshots are then refitted.
-_REVISION = 4
+_REVISION = 5
 
 
 def method_of(settings: Settings) -> str:
@@ -47,18 +49,19 @@ class Snapshot:
     parts: dict[str, Arrays]
 
     def to_bytes(self) -> bytes:
-        arrays = {
+        arrays: dict[str, Any] = {
             f"{part}/{name}": np.ascontiguousarray(array, np.float32)
             for part, named in self.parts.items()
             for name, array in named.items()
         }
-        return safetensors.numpy.save({**arrays, "header": np.frombuffer(_HEADER.dump_json(self.header), np.uint8)})
+        arrays["header"] = np.frombuffer(_HEADER.dump_json(self.header), np.uint8)
+        return sealed(safetensors.numpy.save(arrays))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Snapshot:
         """Raises ValueError if the data are damaged."""
         try:
-            arrays = safetensors.numpy.load(data)
+            arrays = safetensors.numpy.load(unsealed(data))
             header = _HEADER.validate_json(arrays.pop("header").tobytes())
         except (safetensors.SafetensorError, KeyError) as error:
             raise ValueError("not a snapshot") from error

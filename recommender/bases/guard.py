@@ -3,23 +3,27 @@
 import logging
 import threading
 import time
-from collections.abc import Callable, Sequence
-from contextlib import suppress
+from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import contextmanager
 from typing import Literal
 
 from recommender.bases.protocol import Base, Brief, Guess, Item, checked
 from recommender.bases.settings import BaseSettings
-from recommender.errors import RecommenderError, UnsupportedError, redact, shorten
+from recommender.errors import BaseError, RecommenderError, RemoteError, UnsupportedError, redact, shorten
 
 logger = logging.getLogger(__name__)
 
 State = Literal["loading", "up", "slow", "down"]
-Answers = list[tuple[Guess, ...] | None]
+# For each item its guesses, None for no opinion, or the error that it caused.
+Answers = list[tuple[Guess, ...] | Exception | None]
 
 _FIRST_PAUSE_SECONDS, _LONGEST_PAUSE_SECONDS = 1.0, 60.0
 _FAILURES_IN_A_ROW = 2
 # Bulk work waits this many times as long as a suggestion does.
 _PATIENCE = 30
+# How often a batch is sent to a server that asks for a pause each time.
+_TRIES_WHILE_LIMITED = 5
+_LIMITED = "is past its rate limit"
 _TROUBLES: dict[State, str] = {"loading": "is still loading", "up": "", "slow": "is too slow to wait for"}
 
 
@@ -31,48 +35,112 @@ def cause_of(error: Exception) -> str:
 class Call:
     """Items on their way through the base. `keep` gets each batch's answers, even after nobody waits any more.
 
-    It returns the slower part of its work, which runs once a waiting request has gone on.
+    It returns the slower part of its work, which runs once a waiting request has gone on. `doubted` items have failed
+    before, so their failing again says nothing about the base.
     """
 
-    def __init__(self, items: Sequence[Item], keep: Callable[[Sequence[Item], Answers], Callable[[], None]]) -> None:
-        self.items, self.keep = items, keep
+    def __init__(
+        self,
+        items: Sequence[Item],
+        keep: Callable[[Sequence[Item], Answers], Callable[[], None]],
+        doubted: Collection[Item] = (),
+    ) -> None:
+        self.items, self.keep, self.doubted = items, keep, doubted
         self.answered, self.refusal = 0, ""
         self.is_done = not items
         self.progress = threading.Semaphore(0)
 
 
-class Guard:
-    """One per configured base. Calls run on threads of their own, which a base that hangs cannot keep from exiting.
+class SharedBase:
+    """One configured base: the model, which is loaded once, and the limits that hold for all who call it."""
 
+    def __init__(self, settings: BaseSettings) -> None:
+        self.settings, self.calls = settings, 0
+        self.base: Base | None = None
+        self.failure = ""  # Why it could not be loaded.
+        self.paused_until = 0.0  # When its server wants to be called again, on the monotonic clock.
+        self.closed, self._freed = threading.Event(), threading.Condition()
+        self._turns: dict[int, float] = {}  # By thread, when its call becomes overdue.
+        self._loading, self._guards = threading.Lock(), dict[str, Guard]()
+
+    @property
+    def is_up(self) -> bool:
+        guards = [guard for workspace, guard in [*self._guards.items()] if workspace]
+        return self.base is not None and all(guard.state == "up" for guard in guards)
+
+    def guard_for(self, workspace: str) -> Guard:
+        """Each workspace has its own, so that texts on which the base fails take it from no other team."""
+        return self._guards.get(workspace) or self._guards.setdefault(workspace, Guard(self))
+
+    @contextmanager
+    def turn(self) -> Iterator[None]:
+        """Holds the calls at once to `concurrency`. One that overruns `timeout` may never end, and no longer counts."""
+        with self._freed:
+            while (
+                len(ends := [end for end in self._turns.values() if end > time.monotonic()])
+                >= self.settings.concurrency
+            ):
+                self._freed.wait(min(ends) - time.monotonic())
+            self._turns[threading.get_ident()] = time.monotonic() + self.settings.timeout
+        try:
+            yield
+        finally:
+            with self._freed:
+                del self._turns[threading.get_ident()]
+                self._freed.notify()
+
+    def load(self) -> Base:
+        with self._loading:
+            if self.base is None:
+                try:
+                    self.base = self.settings.load()
+                except Exception as error:
+                    self.failure = f"could not be loaded: {shorten(redact(str(error)), 200)}"
+                    raise
+            return self.base
+
+    def load_soon(self) -> None:
+        self.guard_for("").load_soon()
+
+    def close(self) -> None:
+        """Gives running calls a moment, because torch aborts a process that ends under it."""
+        self.closed.set()
+        deadline = time.monotonic() + 5
+        for guard in [*self._guards.values()]:
+            guard.wait_until_idle(deadline)
+
+
+class Guard:
+    """One workspace's way to a base.
+
+    Calls run on threads of their own, which a base that hangs cannot keep from exiting.
     Only a base that is up is waited for. Any other gets one call at a time, after a growing pause, until it recovers.
     """
 
-    def __init__(self, settings: BaseSettings) -> None:
-        self.settings = settings
-        self.state: State = "loading"
-        self.calls = 0
-        self._base: Base | None = None
+    def __init__(self, shared: SharedBase) -> None:
+        self.settings, self.base, self._shared = shared.settings, shared.load, shared
+        self._state: State = "up"
         self._cause, self._pause, self._resting_until = "", 0.0, 0.0
-        self._running, self._is_closed = 0, False
-        self._changed, self._loading = threading.Condition(), threading.Lock()
-        self._turns = threading.Semaphore(settings.concurrency)
+        self._running, self._changed = 0, threading.Condition()
+        # Where the base takes several calls at once, one is always left for the other workspaces.
+        self._turns = threading.Semaphore(max(self.settings.concurrency - 1, 1))
+
+    @property
+    def state(self) -> State:
+        if self._shared.base is None and self._state != "slow":
+            return "down" if self._shared.failure else "loading"
+        return self._state
 
     @property
     def trouble(self) -> str:
         """Completes "The base model …", or is empty."""
-        return _TROUBLES.get(self.state, self._cause)
+        return _TROUBLES.get(self.state, self._cause or self._shared.failure)
 
     def status(self, *, with_usage: bool) -> str:
         """The usage is that of all workspaces together. A base may word its own, in an attribute `usage`."""
         state = f"{self.state}: it {self.trouble}" if self.state == "down" else self.state
-        return f"{state} ({getattr(self._base, 'usage', f'{self.calls:,} calls made')})" if with_usage else state
-
-    def base(self) -> Base:
-        with self._loading:
-            if self._base is None:
-                self._base = self.settings.load()
-                self.state = "up"
-            return self._base
+        usage = getattr(self._shared.base, "usage", f"{self._shared.calls:,} calls made")
+        return f"{state} ({usage})" if with_usage else state
 
     def load_soon(self) -> None:
         with self._changed:
@@ -83,7 +151,7 @@ class Guard:
         """`learnt` is the project's own successor of the base, if it has one."""
         with self._changed:
             is_resting = self.state in ("slow", "down") and (self._running or time.monotonic() < self._resting_until)
-            if call.is_done or is_resting or self._is_closed:
+            if call.is_done or is_resting or self._shared.closed.is_set():
                 call.is_done = True
                 return
             self._running += 1
@@ -96,14 +164,12 @@ class Guard:
             left = deadline - time.monotonic()
             if not call.progress.acquire(timeout=max(0, min(left, timeout))):
                 if left > timeout and self.state in ("loading", "up"):
-                    self.state = "slow"
+                    self._state = "slow"
                 return
 
-    def close(self) -> None:
-        """Gives running calls a moment, because torch aborts a process that ends under it."""
+    def wait_until_idle(self, deadline: float) -> None:
         with self._changed:
-            self._is_closed = True
-            self._changed.wait_for(lambda: not self._running, timeout=5)
+            self._changed.wait_for(lambda: not self._running, timeout=max(deadline - time.monotonic(), 0))
 
     def _spawn(self, call: Call, brief: Brief, learnt: Base | None) -> None:
         threading.Thread(target=self._run, args=(call, brief, learnt), name="base", daemon=True).start()
@@ -112,10 +178,10 @@ class Guard:
         try:
             base, size = learnt or self.base(), self.settings.batch
             for start in range(0, len(call.items), size):
-                if self._is_closed:
+                if self._shared.closed.is_set():
                     break
                 items = call.items[start : start + size]
-                finish = call.keep(items, self._predict(base, items, brief))
+                finish = call.keep(items, self._predict_within_limit(base, items, brief, call))
                 call.answered += len(items)
                 call.progress.release()
                 finish()
@@ -129,39 +195,65 @@ class Guard:
                 self._changed.notify_all()
             call.progress.release()
 
-    def _predict(self, base: Base, items: Sequence[Item], brief: Brief) -> Answers:
+    def _predict_within_limit(self, base: Base, items: Sequence[Item], brief: Brief, call: Call) -> Answers:
+        """Sits out the pauses that the base's server asks for. A suggestion waits only for a short one."""
+        shared = self._shared
+        for tries in range(_TRIES_WHILE_LIMITED):
+            if (pause := shared.paused_until - time.monotonic()) > _LONGEST_PAUSE_SECONDS:
+                break
+            if pause > self.settings.timeout:
+                self._state, self._cause = "down", _LIMITED
+                call.progress.release()
+            if pause > 0 and shared.closed.wait(pause):
+                break
+            try:
+                return self._predict(base, items, brief, call.doubted)
+            except RemoteError as error:
+                if not _asks_for_pause(error):
+                    raise
+                seconds = 2**tries if error.retry_after is None else error.retry_after
+                shared.paused_until = max(shared.paused_until, time.monotonic() + seconds)
+        raise BaseError(_LIMITED)
+
+    def _predict(self, base: Base, items: Sequence[Item], brief: Brief, doubted: Collection[Item]) -> Answers:
         with self._turns:
-            if self.state != "up":
+            try:
                 return self._attempt(base, items, brief)
-            with suppress(Exception):
-                return self._attempt(base, items, brief)
+            except Exception as error:
+                if self.state != "up" or _asks_for_pause(error):
+                    raise
             # One more try hides a dropped connection. Going item by item keeps one bad text from costing all.
             answers: Answers = []
-            has_answered = False
+            failures, has_answered = 0, False
             for item in items:
                 try:
                     answers += self._attempt(base, [item], brief)
                     has_answered = True
-                except UnsupportedError:
-                    raise
-                except Exception:
-                    answers.append(None)
-                    if not has_answered and len(answers) == min(len(items), _FAILURES_IN_A_ROW):
+                except Exception as error:
+                    answers.append(error)
+                    failures += item not in doubted
+                    is_down = not has_answered and failures == min(len(items), _FAILURES_IN_A_ROW)
+                    if is_down or isinstance(error, UnsupportedError) or _asks_for_pause(error):
                         raise
             return answers
 
     def _attempt(self, base: Base, items: Sequence[Item], brief: Brief) -> Answers:
-        self.calls += 1
-        start = time.monotonic()
-        answers = checked(base.predict(items, brief), items)
-        self.state = "up" if time.monotonic() - start <= self.settings.timeout else "slow"
+        with self._shared.turn():
+            self._shared.calls += 1
+            start = time.monotonic()
+            answers = checked(base.predict(items, brief), items)
+        self._state = "up" if time.monotonic() - start <= self.settings.timeout else "slow"
         self._pause = 0
-        return answers
+        return [*answers]
 
     def _fail(self, error: Exception) -> None:
-        cause = cause_of(error) if self._base else f"could not be loaded: {shorten(redact(str(error)), 200)}"
-        if (self.state, self._cause) != ("down", cause):
+        cause = self._shared.failure if self._shared.base is None else cause_of(error)
+        if (self._state, self._cause) != ("down", cause):
             details = None if isinstance(error, RecommenderError) else error
             logger.error("The %s base %s. The memory answers meanwhile.", self.settings.kind, cause, exc_info=details)
         self._pause = min(max(2 * self._pause, _FIRST_PAUSE_SECONDS), _LONGEST_PAUSE_SECONDS)
-        self.state, self._cause, self._resting_until = "down", cause, time.monotonic() + self._pause
+        self._state, self._cause, self._resting_until = "down", cause, time.monotonic() + self._pause
+
+
+def _asks_for_pause(error: Exception) -> bool:
+    return isinstance(error, RemoteError) and (error.status == 429 or error.retry_after is not None)

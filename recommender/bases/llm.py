@@ -7,20 +7,23 @@ import re
 import threading
 import time
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Self
 
 from pydantic import Field, model_validator
 
 from recommender.bases.protocol import REVERSED, Base, Brief, Guess, Guesses, Item, Lesson
 from recommender.bases.settings import BaseSettings
-from recommender.errors import BaseError
+from recommender.errors import BaseError, RemoteError
 from recommender.remote import Remote, Url
 
 _KEY_VARIABLE = "RECOMMENDER_LLM_KEY"
 _DAY_SECONDS = 86_400
 # Of a longer text, the model reads the start and the end.
 _MOST_CHARACTERS, _MOST_EXAMPLE_CHARACTERS = 12_000, 1_500
+# A reasoning model thinks in hidden tokens that count against the limit. These are added when an answer is cut off.
+_EXTRA_TOKENS = (0, 4_000, 16_000)
+_MOST_HELD = 64
 _JOBS = {
     "text": "Label the text.",
     "span": "List the spans of the text that have one of the labels, in order, each copied exactly.",
@@ -69,6 +72,10 @@ class Llm:
         self._remote = Remote(settings.url, headers={"Authorization": f"Bearer {key}"} if key else {})
         self._settings, self._lock = settings, threading.Lock()
         self._day = self._calls_today = 0
+        # What the server has shown of its model: the parameters that it refuses, and the extra tokens that it needs.
+        self._refused, self._extra_tokens = set[str](), 0
+        # What came of the items of a batch that failed, so that trying them again is not paid for twice.
+        self._held: dict[tuple[Item, Brief], Future[Guesses]] = {}
 
     @property
     def usage(self) -> str:
@@ -78,10 +85,22 @@ class Llm:
         if not brief.labels and brief.job != "writing":
             return [None] * len(items)
         with ThreadPoolExecutor(len(items)) as pool:
-            return list(pool.map(lambda item: self._ask(item, brief), items))
+            held = {item: self._held.pop((item, brief), None) for item in dict.fromkeys(items)}
+            asked = {item: answer or pool.submit(self._ask, item, brief) for item, answer in held.items()}
+        errors = {item: error for item, answer in asked.items() if (error := answer.exception())}
+        if errors and len(self._held) > _MOST_HELD:
+            self._held.clear()
+        if errors and len(asked) > 1:
+            self._held |= {
+                (item, brief): one for item, one in asked.items() if not isinstance(errors.get(item), RemoteError)
+            }
+        for error in errors.values():
+            # The guard must hear of a rate limit before any other failure, or it would go on item by item.
+            if isinstance(error, RemoteError) and error.status == 429:
+                raise error
+        return [asked[item].result() for item in items]
 
     def _ask(self, item: Item, brief: Brief) -> Guesses:
-        self._count()
         schema = _schema(brief, reasoning=self._settings.reasoning)
         messages = [{"role": "system", "content": self._system(brief, schema)}]
         for lesson in item.examples[::-1]:
@@ -92,18 +111,38 @@ class Llm:
         body = {
             "model": self._settings.model,
             "messages": [*messages, _question(item, _MOST_CHARACTERS)],
-            "temperature": 0,
-            "max_tokens": most_tokens,
             "response_format": {
                 "type": "json_schema",
                 "json_schema": {"name": "answer", "strict": True, "schema": schema},
             },
         }
-        reply = self._remote.call("POST", "chat/completions", json=body)
+        for extra in (extra for extra in _EXTRA_TOKENS if extra >= self._extra_tokens):
+            reply = self._complete(body, most_tokens + extra)
+            try:
+                choice = reply["choices"][0]
+                if choice.get("finish_reason") != "length":
+                    self._extra_tokens = max(self._extra_tokens, extra)
+                    return _read(choice["message"]["content"] or "", item, brief)
+            except (AttributeError, LookupError, TypeError) as error:
+                raise BaseError("gave a reply that is no chat completion") from error
+        raise BaseError("was cut off at its token limit")
+
+    def _complete(self, body: dict[str, Any], most_tokens: int) -> Any:
+        """Reasoning models refuse a temperature, and older servers know the limit only as `max_tokens`."""
+        refused = set(self._refused)
+        options = {"max_tokens" if "max_completion_tokens" in refused else "max_completion_tokens": most_tokens}
+        options |= {} if "temperature" in refused else {"temperature": 0}
+        self._count()
         try:
-            return _read(reply["choices"][0]["message"]["content"] or "", item, brief)
-        except (LookupError, TypeError) as error:
-            raise BaseError("gave a reply that is no chat completion") from error
+            return self._remote.call("POST", "chat/completions", json=body | options)
+        except RemoteError as error:
+            named = {
+                name for name in ("temperature", "max_completion_tokens") if name in options and name in error.body
+            }
+            if error.status not in (400, 422) or not named:
+                raise
+            self._refused |= named
+        return self._complete(body, most_tokens)
 
     def _count(self) -> None:
         with self._lock:

@@ -6,15 +6,24 @@ from recommender.remote import Remote, Url
 
 
 class _RemoteSettings(BaseSettings):
-    """With `train`, the project's decisions are passed on."""
+    """With `train`, decisions are passed on. `separate_models` says that the backend keeps projects and users apart."""
 
     url: Url
     train: bool = False
+    separate_models: bool = False
 
     batch = 200
     concurrency = 4
     # It may be retrained without our knowing.
     lifetime = 60
+
+    @property
+    def shared_model(self) -> str:
+        return "" if self.separate_models else self.url
+
+    @property
+    def trains_shared_model(self) -> bool:
+        return self.train and not self.separate_models
 
 
 class LabelStudioSettings(_RemoteSettings):

@@ -47,13 +47,22 @@ class BaseSettings(Table):
         """How many of the nearest human decisions each item should bring."""
         return 0
 
+    @property
+    def shared_model(self) -> str:
+        """Names the model if it lies outside this process, and what one project teaches it would reach all who ask."""
+        return ""
+
+    @property
+    def trains_shared_model(self) -> bool:
+        return False
+
     @cached_property
     def fingerprint(self) -> str:
         """Changes with anything that changes the base's answers. It gives away no secret that a URL holds."""
         values = [
             (name, (value.stat().st_size, value.stat().st_mtime_ns) if isinstance(value, Path) else value)
             for name, value in self
-            if name not in ("labels", "timeout")
+            if name not in ("labels", "timeout", "separate_models")
         ]
         return hashlib.sha256(repr(values).encode()).hexdigest()[:24]
 

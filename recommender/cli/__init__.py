@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from recommender.cli import connect, hosting, project, serve, simulate
+from recommender.cli import connect, finish, hosting, project, serve, simulate
 from recommender.errors import RecommenderError
 
 app = typer.Typer(
@@ -18,12 +18,20 @@ app = typer.Typer(
 )
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
     "Start": (serve.serve, serve.urls, simulate.simulate, connect.manifest, connect.doctor),
-    "Projects": (project.status, project.plan, project.finish, project.import_, project.export, simulate.tune),
-    "Hosting": (serve.prepare, serve.worker, hosting.backup, hosting.restore, hosting.move),
+    "Projects": (
+        project.status,
+        project.plan,
+        finish.finish,
+        project.rename,
+        project.import_,
+        project.export,
+        simulate.tune,
+    ),
+    "Hosting": (serve.prepare, serve.worker, hosting.backup, hosting.restore, hosting.move, hosting.release_base),
 }
 for panel, commands in _PANELS.items():
     for command in commands:
-        app.command(command.__name__.rstrip("_"), rich_help_panel=panel)(command)
+        app.command(command.__name__.rstrip("_").replace("_", "-"), rich_help_panel=panel)(command)
 app.add_typer(connect.connect, name="connect", rich_help_panel="Projects")
 app.add_typer(hosting.workspace, name="workspace", rich_help_panel="Hosting")
 

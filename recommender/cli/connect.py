@@ -107,7 +107,10 @@ def inception(
         for one in awaiting[:_SHOWN]:
             typer.echo(f"  {one.name}: {one.why_queued}")
         if write_flags and as_user:
-            typer.echo(f"Wrote flags on {linked.write_flags(as_user, write_flags):,} documents.")
+            written, left = linked.write_flags(as_user, write_flags)
+            typer.echo(f"Wrote flags on {written:,} documents.")
+            if left:
+                typer.echo(f"Left {left:,} alone, because they cannot be read or {as_user} has other work on them.")
 
 
 def doctor(

@@ -1,4 +1,4 @@
-"""The operator's commands: `workspace`, `backup`, `restore` and `move`."""
+"""The operator's commands: `workspace`, `backup`, `restore`, `move` and `release-base`."""
 
 import os
 from contextlib import closing
@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recommender.cli.options import DATA_DIR, Config, DataDir, check_recommender, opened
+from recommender.cli.options import DATA_DIR, Config, DataDir, Recommender, check_recommender, opened
 from recommender.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -94,15 +94,13 @@ def backup(file: NewFile, data_dir: DataDir = DATA_DIR, config: Config = None) -
 
 def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], data_dir: DataDir = DATA_DIR) -> None:
     """Fill an empty installation from a backup."""
-    from recommender.installation import Installation, open_database
-    from recommender.store.copying import copy_database
-    from recommender.store.database import sqlite_url
+    from recommender.installation import Installation
+    from recommender.store.copying import copy_database, upgraded_copy
 
-    with (
-        closing(open_database(sqlite_url(file))) as source,
-        closing(Installation(data_dir, create=True)) as installation,
-    ):
-        typer.echo(f"Restored {copy_database(source, installation.database):,} labels.")
+    with closing(Installation(data_dir, create=True)) as installation:
+        goal = installation.database
+        with upgraded_copy(file, data_dir) as source:
+            typer.echo(f"Restored {copy_database(source, goal):,} labels.")
 
 
 def move(data_dir: DataDir = DATA_DIR) -> None:
@@ -114,6 +112,18 @@ def move(data_dir: DataDir = DATA_DIR) -> None:
     restore(data_dir / "recommender.db", data_dir)
 
 
+def release_base(recommender: Recommender = "default", data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
+    """Let another project train a remote base. Reset the backend's model first."""
+    from recommender.store.trainers import release_model
+
+    with opened(data_dir, config) as installation:
+        check_recommender(recommender, installation.config.recommenders)
+        if not (base := installation.config.recommenders[recommender].base) or not base.shared_model:
+            raise ConfigError(f"The recommender {recommender!r} has no remote base that keeps one model.")
+        release_model(installation.database, base.shared_model)
+        typer.echo("The next project or annotator to give a label will train the base.")
+
+
 def _known(installation: Installation, names: list[str] | None) -> list[str]:
     for name in names or ():
         check_recommender(name, installation.config.recommenders)
@@ -121,15 +131,14 @@ def _known(installation: Installation, names: list[str] | None) -> list[str]:
 
 
 def _copy_to_file(installation: Installation, file: Path, name: str | None) -> None:
+    from recommender.files.output import check_output, replacing
     from recommender.installation import open_database
     from recommender.store.copying import copy_database
     from recommender.store.database import sqlite_url
 
-    source = installation.database
-    file.touch(mode=0o600, exist_ok=False)
-    try:
-        with closing(open_database(sqlite_url(file))) as goal:
-            typer.echo(f"Wrote {copy_database(source, goal, workspace=name):,} labels to {file}.")
-    except BaseException:
-        file.unlink()
-        raise
+    if file.exists():
+        raise ConfigError(f"{file} exists already. Name a new file.")
+    check_output(file)
+    with replacing(file, mode=0o600) as draft, closing(open_database(sqlite_url(draft))) as goal:
+        count = copy_database(installation.database, goal, workspace=name)
+    typer.echo(f"Wrote {count:,} labels to {file}.")

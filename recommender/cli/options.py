@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from recommender.store.log import Log
 
 DATA_DIR, HOST, PORT = Path("recommender-data"), "127.0.0.1", 9090
+EVERYWHERE = ("0.0.0.0", "::")
 NO_PROJECT = "No project has called yet. Paste a URL that `recommender urls` prints into its platform."
 
 DataDir = Annotated[Path, typer.Option(envvar="RECOMMENDER_DATA_DIR", help="Where the labels and the token are kept.")]
@@ -94,8 +95,10 @@ def find_project(installation: Installation, workspace: str, wanted: str | None)
     return matches[0]
 
 
-def find_target(targets: list[Target], wanted: str | None) -> Target:
-    if len(matches := [target for target in targets if wanted in (None, target.name)]) != 1:
+def find_target(installation: Installation, log: Log, targets: list[Target], wanted: str | None) -> Target:
+    """A text field that is used for comments is chosen only by its name."""
+    among = targets if wanted else installation.engine.suggested_targets(log, targets) or targets
+    if len(matches := [target for target in among if wanted in (None, target.name)]) != 1:
         choices = ", ".join(target.name for target in targets) or "none"
         raise ConfigError(f"Name the control with --control. The choices are: {choices}.")
     return matches[0]
@@ -104,6 +107,15 @@ def find_target(targets: list[Target], wanted: str | None) -> Target:
 def check_recommender(name: str, choices: Collection[str]) -> None:
     if name not in choices:
         raise ConfigError(f"There is no recommender {shorten(name)!r}. The choices are {', '.join(choices)}.")
+
+
+def address_of(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
+def origin_of(host: str, port: int) -> str:
+    """How this machine reaches a server that listens on a host and port."""
+    return f"http://{address_of(HOST if host in EVERYWHERE else host, port)}"
 
 
 def url_of(installation: Installation, public_url: str | None, workspace: str, recommender: str) -> str:
@@ -118,7 +130,7 @@ def url_of(installation: Installation, public_url: str | None, workspace: str, r
         token = typer.prompt("The workspace's platform token", hide_input=True)
         if installation.workspaces.with_token(token, "token_hash") != found:
             raise ConfigError("That is not this workspace's platform token.")
-    origin = public_url or installation.config.public_url or f"http://{HOST}:{PORT}"
+    origin = public_url or installation.config.public_url or origin_of(*installation.address or (HOST, PORT))
     return f"{origin.rstrip('/')}/t/{token}/{recommender}"
 
 

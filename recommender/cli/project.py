@@ -1,4 +1,4 @@
-"""The commands on one project: `status`, `plan`, `finish`, `import` and `export`."""
+"""The commands on one project: `status`, `plan`, `rename`, `import` and `export`."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -13,9 +13,6 @@ from recommender.errors import ConfigError, shorten
 if TYPE_CHECKING:
     from recommender.dashboard.review import Review
     from recommender.dashboard.status import Status
-    from recommender.service.finishing import Verdict
-
-_SAMPLES = 5
 
 
 def status(
@@ -57,7 +54,14 @@ def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str
     if one.last_error:
         yield f"Last error: {one.last_error}"
     yield f"{one.pool.awaiting:,} await an expert; {one.pool.used:,} sent{f' of {one.budget:,}' if one.budget else ''}"
-    if one.bound:
+    yield from (f"The control {shorten(name)!r} is left alone: it {why}." for name, why in one.left_alone.items())
+    for control, renames in one.renames.items():
+        yield from (f"{control}: {shorten(old)} counts as {shorten(new)}" for old, new in renames.items())
+    if in_full:
+        yield from (f"Skipped {name}: {why}" for name, why in one.skipped.items())
+    if one.written:
+        yield f"{one.written.safe:,} machine labels were written with an error of at most {one.written.max_error:.1%}"
+    if one.bound and one.bound != one.written:
         yield f"{one.bound.safe:,} of {one.bound.open:,} open items have an error of at most {one.bound.max_error:.1%}"
     for review in reviews:
         ours, base = review.history.ours, review.history.base
@@ -65,6 +69,8 @@ def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str
             f"{review.target}: {ours.corrections:,} corrections on {ours.items:,} items; "
             f"the base alone, {base.corrections:,}"
         )
+        for label, uses in review.unused.items():
+            yield f"  {shorten(label)} is no longer offered, so {uses:,} labels are unused. See `recommender rename`."
         if review.gold:
             count, score = review.gold[-1]
             yield f"  Gold standard: {score:.1f}% {review.measure} after {count:,.0f} labels"
@@ -82,6 +88,7 @@ def plan(
     budget: options.Budget = None,
     audit_share: options.AuditShare = None,
     share_memory: Annotated[bool | None, typer.Option(help="Whether INCEpTION's annotators teach each other.")] = None,
+    new_audit: Annotated[bool, typer.Option("--new-audit", help="Draw the audit afresh among the open items.")] = False,
     workspace: Workspace = "default",
     data_dir: DataDir = DATA_DIR,
     config: Config = None,
@@ -93,6 +100,7 @@ def plan(
         from recommender.connect.planning import change_plan
         from recommender.connect.upkeep import project_of, tend_in_turn
         from recommender.platforms.label_studio.api import LabelStudioApi
+        from recommender.service.auditing import audit_share_of
 
         engine, log = installation.engine, find_project(installation, workspace, project)
         if experts and log.is_linked:
@@ -100,72 +108,39 @@ def plan(
             if isinstance(api, LabelStudioApi):
                 experts = user_ids(api, experts)
         changes = options.plan_of(experts, budget, audit_share) | {"share_memory": share_memory}
-        changed = change_plan(engine, log, changes)
-        if changed.plan != log.plan:
+        changed = change_plan(engine, log, changes, new_audit=new_audit)
+        if changed.plan != log.plan or new_audit or audit_share:
             tend_in_turn(engine, installation.links, changed, in_full=False)
+        settings = engine.settings_of(changed).changed({"audit_share": audit_share_of(engine, changed)})
         for key in Plan.model_fields:
-            typer.echo(f"{key} = {getattr(engine.settings_of(changed), key)}")
+            typer.echo(f"{key} = {getattr(settings, key)}")
 
 
-def finish(
-    max_error: Annotated[float, typer.Option(min=0.001, max=0.5, help="The bound on the share of wrong items.")] = 0.05,
-    write: Annotated[bool, typer.Option("--write", help="Write the labels. Without it, only show them.")] = False,
-    as_user: Annotated[
-        str | None, typer.Option(help="In INCEpTION, a user who exists only for machine labels.")
-    ] = None,
+def rename(
+    labels: Annotated[
+        list[str], typer.Argument(help="The old labels, and then the new one. With --undo, only old ones.")
+    ],
+    undo: Annotated[bool, typer.Option("--undo", help="Count these labels as themselves again.")] = False,
     project: Project = None,
+    control: options.Control = None,
     workspace: Workspace = "default",
     data_dir: DataDir = DATA_DIR,
     config: Config = None,
 ) -> None:
-    """Machine-label the largest set whose error is under a bound, with 95% confidence."""
+    """Rename a label, or merge labels into one, in all that is learnt and exported."""
+    if len(labels) < 2 and not undo:
+        raise ConfigError("Give the old label and the new one, as in `recommender rename Refund Billing`.")
     with opened(data_dir, config) as installation:
-        from recommender.connect.upkeep import project_of
-        from recommender.service.finishing import judge, label
-        from recommender.service.label_studio import MACHINE_NOTE
+        from recommender.store.targets import rename_labels, targets_of, undo_renames
 
-        engine, log = installation.engine, find_project(installation, workspace, project)
-        if write and log.feature and not as_user:
-            raise ConfigError("Name the user to write as with --as-user.")
-        linked = project_of(engine, installation.links, log, progress)
-        linked.reconcile()
-        with progress("Learning", 0):
-            engine.learn_now(log)
-        engine.learners.frozen = True
-        with progress("Ranking", engine.pool_of(log).counts().documents) as advance:
-            verdict, keys = judge(engine, log, max_error, advance, without=linked.occupied)
-        typer.echo("\n".join(_verdict_lines(verdict)))
-        if write:
-            note = as_user if log.feature else f"{MACHINE_NOTE} At most {max_error:.1%} of such items are wrong."
-            typer.echo(f"Wrote {linked.write(label(engine, log, keys), keys, note or ''):,} machine labels.")
-        elif keys:
-            typer.echo("The least certain of them:")
-            for item, replies in label(engine, log, keys[-_SAMPLES:]):
-                labels = ", ".join(name for reply in replies.values() for one in reply.advice for name in one.labels)
-                text = shorten(" | ".join(item.document.texts.values()))
-                typer.echo(f"  {item.key}: {text} → {shorten(labels) or 'nothing'}")
-            typer.echo("Nothing was written. Add --write to do so.")
-
-
-def _verdict_lines(verdict: Verdict) -> Iterator[str]:
-    yield f"The audit has {verdict.audited:,} answers outside the expert queue, with {verdict.wrong:.3g} errors."
-    if verdict.unanswered:
-        yield f"{verdict.unanswered:,} audits are unanswered, and count as errors until they are."
-    yield (
-        f"{verdict.safe:,} of {verdict.open:,} open items can be machine-labelled "
-        f"with an error of at most {verdict.max_error:.1%}."
-    )
-    if left := verdict.open - verdict.safe:
-        yield f"The remainder needs {left:,} expert labels, besides the {verdict.awaiting:,} in the queue."
-        if verdict.freed:
-            yield (
-                f"About {verdict.more_audits:,} more audits would free {verdict.freed:,} of them: "
-                f"`recommender plan --audit-share {verdict.wider_share:.3g}`."
-            )
-        elif not (verdict.audited or verdict.unanswered):
-            yield "A bound needs an audit. Draw one with `recommender plan --audit-share 0.05`."
-        elif not verdict.unanswered:
-            yield "More audits would probably not change that."
+        log = find_project(installation, workspace, project)
+        name = options.find_target(installation, log, targets_of(log), control).name
+        if undo:
+            undo_renames(log, name, labels)
+            typer.echo(f"Annotations with {', '.join(labels)} count as they were given again.")
+        else:
+            rename_labels(log, name, labels[:-1], labels[-1])
+            typer.echo(f"Annotations with {', '.join(labels[:-1])} now count as {labels[-1]}. --undo takes that back.")
 
 
 def import_(
@@ -190,8 +165,10 @@ def import_(
         dataset = read_dataset(file, options.reading_options(text, label, encoding))
         log = find_project(installation, workspace, project)
         fitting = [target for target in targets_of(log) if family(target) == family(dataset.target)]
-        entries = entries_for(dataset, options.find_target(fitting or targets_of(log), control), IMPORTED)
-        log.record(entries)
+        entries = entries_for(
+            dataset, options.find_target(installation, log, fitting or targets_of(log), control), IMPORTED
+        )
+        log.record(entries, anew=True)
         held = entries_by_author(log).get(IMPORTED, 0)
         typer.echo(f"Read {len(entries):,} items. The project now holds {held:,} from files.")
         with progress("Learning", 0):
@@ -208,19 +185,25 @@ def export(
 ) -> None:
     """Write a project's labels, each marked as a person's, an expert's or the machine's."""
     with opened(data_dir, config) as installation:
+        from recommender.files.output import check_output
         from recommender.files.records import MACHINE
         from recommender.files.transfer import records_of, write_records
-        from recommender.store.log import CURATOR
+        from recommender.service.learners import authority_of
         from recommender.store.pool import MachineLabels
         from recommender.store.targets import targets_of
+        from recommender.tasks.fields import with_fields
 
+        check_output(file, installation.files)
         log = find_project(installation, workspace, project)
-        target, pool = options.find_target(targets_of(log), control), installation.engine.pool_of(log)
-        experts = {*installation.engine.settings_of(log).experts, CURATOR}
-        entries = (change.entry for change in log.changes() if change.entry)
-        sources = [(e.document, e.marks, "expert" if e.author in experts else "human", e.author) for e in entries]
+        target, pool = (
+            options.find_target(installation, log, targets_of(log), control),
+            installation.engine.pool_of(log),
+        )
+        settings = installation.engine.settings_of(log)
+        entries = ((with_fields(one.entry, target), authority_of(one, settings)) for one in log.changes() if one.entry)
+        sources = [(e.document, e.marks, "expert" if authority > 0 else "human", e.author) for e, authority in entries]
         unlabelled = (one for one in pool.standings().values() if not one.labelled)
-        written = {one.key: tuple(labels.marks) for one in unlabelled if (labels := MachineLabels.of(one))}
+        written = {one.key: tuple(labels.marks) for one in unlabelled if (labels := MachineLabels.of(one.machine))}
         sources += [(item.document, written[item.key], MACHINE, "") for item in pool.entries([*written])]
         records: Iterator[dict[str, Any]] = (
             {"document": document.key, **record, "provenance": provenance, "annotator": author}

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from recommender.cli.options import DATA_DIR, HOST, PORT, Config, DataDir, opened
+from recommender.cli.options import DATA_DIR, EVERYWHERE, HOST, PORT, Config, DataDir, address_of, opened, origin_of
 from recommender.errors import ConfigError
 
 Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 accepts other machines.")]
@@ -23,7 +23,7 @@ def serve(host: Host = HOST, port: Port = PORT, data_dir: DataDir = DATA_DIR, co
     token, workspaces = installation.token, installation.workspaces
     if installation.config.workers and installation.database.is_sqlite:
         raise ConfigError("`workers = true` needs PostgreSQL. Set RECOMMENDER_DATABASE_URL.")
-    server = Server(_address(host, port), installation)
+    server = Server(address_of(host, port), installation, lambda: installation.note_address(host, port))
     server.prepare()
     # Anything but a terminal is probably a log, where a token does not belong.
     if sys.stdout.isatty():
@@ -35,10 +35,22 @@ def serve(host: Host = HOST, port: Port = PORT, data_dir: DataDir = DATA_DIR, co
     server.run()
 
 
-def urls(host: Host = HOST, port: Port = PORT, data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
+def urls(
+    host: Annotated[str | None, typer.Option(help="Another host than the server was last started on.")] = None,
+    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Likewise, another port.")] = None,
+    data_dir: DataDir = DATA_DIR,
+    config: Config = None,
+) -> None:
     """Print the URLs to paste into the platforms. They hold the token."""
     with opened(data_dir, config) as installation:
-        _print_urls(host, port, installation.config.public_url, installation.token, installation.config.recommenders)
+        last_host, last_port = installation.address or (HOST, PORT)
+        _print_urls(
+            host or last_host,
+            port or last_port,
+            installation.config.public_url,
+            installation.token,
+            installation.config.recommenders,
+        )
 
 
 def prepare(config: Config = None) -> None:
@@ -63,14 +75,9 @@ def worker(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
         Workers(installation, is_worker=True).work()
 
 
-def _address(host: str, port: int) -> str:
-    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
-
-
 def _print_urls(host: str, port: int, public_url: str | None, token: str, names: Iterable[str]) -> None:
-    everywhere = host in ("0.0.0.0", "::")
-    origin = public_url or f"http://{_address(HOST if everywhere else host, port)}"
-    if everywhere and not public_url:
+    origin = public_url or origin_of(host, port)
+    if host in EVERYWHERE and not public_url:
         typer.echo(f"From another machine or a container, put this machine's address in place of {HOST}.")
     for name in names:
         typer.echo(f"Recommender {name}")

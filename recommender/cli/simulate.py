@@ -5,13 +5,17 @@ import random
 from enum import StrEnum
 from importlib.resources import files
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from recommender.cli import options
 from recommender.cli.options import DATA_DIR, Config, Recommender, opened, progress
 from recommender.errors import ConfigError, shorten
+
+if TYPE_CHECKING:
+    from recommender.config import Settings
+    from recommender.installation import Installation
 
 
 class Order(StrEnum):
@@ -36,11 +40,13 @@ def simulate(
     encoding: options.Encoding = "utf-8",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     report: Annotated[Path | None, typer.Option(help="Also write a page with plots.")] = None,
+    data_dir: options.DataDir = DATA_DIR,
     config: Config = None,
 ) -> None:
     """Replay a labelled file, to see what the recommender would have saved."""
-    with opened(DATA_DIR, config) as installation:
+    with opened(data_dir, config) as installation:
         from recommender.config import Plan
+        from recommender.files.output import check_output, replacing
         from recommender.files.reading import read_dataset
 
         if (settings := installation.config.recommenders.get(recommender)) is None:
@@ -49,6 +55,9 @@ def simulate(
                 f"The choices are {', '.join(installation.config.recommenders)}."
             )
         path = file or Path(str(files("recommender.evaluation") / "sample.csv"))
+        if report:
+            check_output(report, [path, path.with_name("TypeSystem.xml"), *installation.files])
+        _check_base(installation, settings, is_run_twice=bool(budget))
         dataset = read_dataset(path, options.reading_options(text, label, encoding))
         entries = dataset.entries[:items]
         if order == Order.random:
@@ -103,7 +112,22 @@ def simulate(
                 f"With {spend_on:,} items going to experts, the machine's part scores {facts['machine_score']}%."
             )
     if report:
-        report.write_text(result.to_html(path.name), encoding="utf-8")
+        with replacing(report) as draft:
+            draft.write_text(result.to_html(path.name), encoding="utf-8")
+
+
+def _check_base(installation: Installation, settings: Settings, *, is_run_twice: bool) -> None:
+    """A remote model that all its callers share would mix the file's labels with a project's or an earlier run's."""
+    if settings.base and settings.base.trains_shared_model:
+        from recommender.store.trainers import trainer_of
+
+        if is_run_twice or (
+            installation.has_database and trainer_of(installation.database, settings.base.shared_model)
+        ):
+            raise ConfigError(
+                "The base keeps one model for all who train it, so this run would mix its labels with others. "
+                "Simulate without --budget, on a backend that no project trains."
+            )
 
 
 def tune(
@@ -118,13 +142,22 @@ def tune(
         from recommender.connect.planning import change_plan
         from recommender.evaluation.tuning import tune as search
         from recommender.store.targets import targets_of
+        from recommender.tasks.fields import with_fields
 
         engine, log = installation.engine, options.find_project(installation, workspace, project)
-        target = options.find_target(targets_of(log), control)
-        entries = {one.entry.document.key: one.entry for one in log.changes() if one.entry and not one.audit}
+        target = options.find_target(installation, log, targets_of(log), control)
+        settings = engine.settings_of(log)
+        if settings.base and settings.base.trains_shared_model:
+            # Each trial would retrain the model that serves the project.
+            settings = settings.changed({"base": None})
+        entries = {
+            one.entry.document.key: with_fields(one.entry, target)
+            for one in log.changes()
+            if one.entry and not one.audit
+        }
         with progress("Tuning", 0) as advance:
             for size, scores in search(
-                engine.settings_of(log), target, [*entries.values()], installation.encoders_of(workspace), advance
+                settings, target, [*entries.values()], installation.encoders_of(workspace), advance
             ):
                 typer.echo(f"{size:,} items, {len(scores)} choices: the best scores {scores[0][0]:.1f}%")
         change_plan(engine, log, scores[0][1])

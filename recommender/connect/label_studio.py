@@ -9,17 +9,22 @@ from typing import Any
 
 from recommender.connect import label_studio_setup as setup
 from recommender.connect.link import Link, Links
-from recommender.connect.planning import change_plan, learn_and_refill, plan_audit
+from recommender.connect.planning import change_plan, learn_and_refill
 from recommender.connect.progress import Progress, quietly
-from recommender.documents import FLAG, Entry, Mark, Reply
+from recommender.connect.writing import Survey
+from recommender.documents import FLAG, Document, Entry, Mark, Reply
 from recommender.errors import RemoteError
 from recommender.platforms.label_studio import messages
 from recommender.platforms.label_studio.api import LabelStudioApi
 from recommender.platforms.label_studio.predictions import write_machine_labels
-from recommender.platforms.label_studio.tasks import read_document, read_marks
+from recommender.platforms.label_studio.tasks import read_marks
+from recommender.platforms.parsing import parse_value
 from recommender.service import label_studio as routes
+from recommender.service.auditing import draw_audit
 from recommender.service.engine import Engine
-from recommender.store.database import in_parts, now
+from recommender.service.label_studio_reading import is_machine_label, learn, read_task, task_name
+from recommender.service.skipping import Skipped
+from recommender.store.database import now
 from recommender.store.directory import entry_keys, logs_where
 from recommender.store.log import Endpoint, Log
 from recommender.store.pool import MachineLabels, Standing
@@ -36,36 +41,61 @@ class LabelStudioProject:
         self._engine, self._progress = engine, progress
         self.api = LabelStudioApi(link.url, link.secret, link.project)
         details = self.api.details()
-        self._size, project = details.get("task_number") or 0, messages.read_value(messages.Project, details)
+        self._size, project = details.get("task_number") or 0, parse_value(messages.Project, details)
         self.log, self._config, self._targets = routes.open_project(engine, endpoint, project.key, project.label_config)
         routes.note_project(self.log, project)
-        # Tasks with an annotation that is not ours, whether or not it was learnt. Reconciling finds them.
-        self.occupied: set[str] = set()
 
     def reconcile(self) -> None:
         """Read the whole project, which makes up for every webhook that was missed."""
+        self.survey("")
+
+    def survey(self, signature: str) -> Survey:
         engine, log, pool = self._engine, self.log, self._engine.pool_of(self.log)
-        annotations, tasks = entry_keys(log), set(pool.standings())
+        annotations, tasks, survey, skipped = entry_keys(log), set(pool.standings()), Survey(), Skipped(log)
+        seen = set[str]()
         with self._progress("Reading tasks", self._size) as advance:
             for page in self.api.pages():
-                documents = [read_document(task, self._config) for task in page]
-                usable = [task for task, one in zip(page, documents, strict=True) if any(one.texts.values())]
-                routes.learn(engine, log, self._config, routes.annotations_in(usable), only_newer=True)
-                standings = pool.register([Entry(document.key, document, ()) for document in documents])
-                listed = ((standings.get(str(task.id)), _ours(task.predictions)) for task in page)
-                pool.set({one.key: {"shown_at": None} for one, held in listed if one and not _agree(one, held)})
-                annotations -= {str(annotation.id) for task in page for annotation in task.annotations}
-                tasks -= standings.keys()
-                annotated = (str(task.id) for task in page if any(not one.was_cancelled for one in task.annotations))
-                self.occupied |= {key for key in annotated if key in standings and not standings[key].machine}
+                read = {}
+                for value in page:
+                    with skipped.trying(task_name(value["id"])):
+                        task = parse_value(messages.ListedTask, value)
+                        read[str(task.id)] = task, read_task(task, self._config)
+                learn(engine, log, self._config, [one for _, one in read.values()], only_newer=True)
+                standings = pool.register([Entry(key, one.document, ()) for key, (_, one) in read.items()])
+                listed = (
+                    (standings[key], _ours(task.predictions)) for key, (task, _) in read.items() if key in standings
+                )
+                pool.set({one.key: {"shown_at": None} for one, held in listed if not _agree(one, held)})
+                for key in standings:
+                    self._note(survey, standings[key], read[key][0], read[key][1].document, signature)
+                annotations -= {str(annotation.id) for task, _ in read.values() for annotation in task.annotations}
+                seen.update(read)
                 advance(len(page))
+        skipped.save(is_complete=True)
         # Pages shift when tasks come or go meanwhile, so what seems to be missing is asked for again.
-        gone = [key for key in tasks if not self.api.exists(f"tasks/{key}/annotations/")]
+        gone = [key for key in tasks - seen if not self.api.exists(f"tasks/{key}/annotations/")]
         lost = [key for key in annotations if not self.api.exists(f"annotations/{key}/")]
         documents_changed = gone and log.delete_documents(gone)
         entries_changed = lost and log.delete_entries(lost)
         if documents_changed or entries_changed:
             engine.learn_later(log)
+        survey.in_use |= tasks - seen
+        return survey
+
+    def _note(
+        self, survey: Survey, standing: Standing, task: messages.ListedTask, document: Document, signature: str
+    ) -> None:
+        ours, is_free = self._ours_among(task.annotations, standing, document)
+        if ours:
+            survey.written[standing.key] = marks = self._marks(ours[0].result, document)
+            if (record := MachineLabels.of(standing.machine)) and record.marks != marks:
+                self._record(standing.key, marks, ours[0])
+            if not any(result.meta == {"text": [signature]} for result in ours[0].result):
+                survey.outdated.add(standing.key)
+        if not is_free:
+            survey.occupied.add(standing.key)
+        if task.draft_exists:
+            survey.in_use.add(standing.key)
 
     def show(self, *, grace: timedelta = _GRACE) -> int:
         """Bring our predictions up to date. It resumes where it stopped. Returns how many tasks it changed."""
@@ -73,7 +103,10 @@ class LabelStudioProject:
         position, renew = row.position, not grace or now() - row.changed_at > _QUIET_MICROSECONDS
         due, changed = pool.unshown(position if renew else 0), 0
         # An expert must not see the machine's label as if it were settled, least of all in the audit.
-        self._withdraw({one.key: one for one in due if one.is_awaiting})
+        skipped = Skipped(self.log)
+        for item in pool.entries([one.key for one in due if one.is_awaiting and one.machine]):
+            with skipped.trying(task_name(item.key)):
+                self.withdraw(item)
         held: defaultdict[str, list[messages.Prediction]] = defaultdict(list)
         asked = [{"project": self.api.project}] if len(due) > _CHUNK // 5 else [{"task": one.key} for one in due]
         for prediction in (one for where in asked for one in _ours(self.api.predictions(**where))):
@@ -86,69 +119,97 @@ class LabelStudioProject:
                     self._engine, self.log, self._config, self._targets, documents, standings, math.inf
                 )
                 by_task = {document.key: one for document, one in zip(documents, fresh, strict=True)}
-                changed += self._replace(by_task, held, grace, renew=renew)
+                changed += self._add(by_task, held, skipped)
+                for key, prediction in by_task.items():
+                    with skipped.trying(task_name(key)):
+                        changed += self._replace(key, prediction, held.get(key, []), grace, renew=renew)
                 pool.set({key: {"shown_at": position, "shown_flag": one.is_awaiting} for key, one in standings.items()})
                 advance(len(standings))
+        # That a prediction could be written does not show that its task can be read.
+        skipped.save(only_errors=True)
         return changed
 
-    def write(self, labelled: Iterator[tuple[Entry, Mapping[str, Reply]]], keys: Sequence[str], note: str) -> int:
-        """Write machine labels, and withdraw our earlier ones elsewhere. A task that a person has touched is left."""
-        pool, written = self._engine.pool_of(self.log), 0
-        standings = pool.standings()
-        with self._progress("Writing", len(keys)) as advance:
-            for entry, replies in labelled:
-                key, results = entry.document.key, write_machine_labels(self._config, entry.document, replies, note)
-                ours, is_free = self._ours_on(standings[key], entry)
-                if is_free and replies:
-                    marks = self._marks([messages.Result.model_validate(one) for one in results], entry)
-                    # Recorded first, so that its webhook is known for ours.
-                    earlier = MachineLabels.of(standings[key])
-                    record = MachineLabels(marks=marks, earlier=earlier.marks if earlier and ours else None)
-                    pool.set({key: {"machine": record.model_dump_json().encode()}})
-                    path = f"annotations/{ours[0]}/" if ours else f"tasks/{key}/annotations/"
-                    self.api.call("PATCH" if ours else "POST", path, {"result": results})
-                    written += 1
-                advance(1)
-        self._withdraw({key: standings[key] for key in standings.keys() - set(keys)})
-        return written
+    def name_of(self, key: str) -> str:
+        return task_name(key)
 
-    def _withdraw(self, standings: Mapping[str, Standing]) -> None:
+    def as_written(self, item: Entry, replies: Mapping[str, Reply]) -> list[Mark]:
+        results = write_machine_labels(self._config, item.document, replies, "")
+        return self._marks([messages.Result.model_validate(one) for one in results], item.document)
+
+    def write(self, item: Entry, replies: Mapping[str, Reply], signature: str) -> bool:
         pool = self._engine.pool_of(self.log)
-        for entry in pool.entries([key for key, one in standings.items() if one.machine]):
-            for annotation in self._ours_on(standings[entry.key], entry)[0]:
-                self.api.call("DELETE", f"annotations/{annotation}/")
-            pool.set({entry.key: {"machine": None}})
+        if (standing := pool.standings([item.key]).get(item.key)) is None or self.api.has_draft(item.key):
+            return False
+        ours, is_free = self._ours_among(self.api.annotations(item.key), standing, item.document)
+        if is_free:
+            # Recorded first, so that its webhook is known for ours.
+            earlier = self._marks(ours[0].result, item.document) if ours else None
+            record = MachineLabels(marks=self.as_written(item, replies), earlier=earlier)
+            pool.set({item.key: {"machine": record.to_bytes()}})
+            path = f"annotations/{ours[0].id}/" if ours else f"tasks/{item.key}/annotations/"
+            results = write_machine_labels(self._config, item.document, replies, signature)
+            stored = self.api.call("PATCH" if ours else "POST", path, {"result": results})
+            self._record(item.key, record.marks, parse_value(messages.Annotation, stored))
+        return is_free
 
-    def _ours_on(self, standing: Standing, entry: Entry) -> tuple[list[int], bool]:
-        """The ids of the machine labels on a task that nobody has edited, and whether it has no other annotation."""
-        annotations, record = self.api.annotations(standing.key), MachineLabels.of(standing)
-        untimed = (one for one in annotations if one.lead_time is None)
-        ours = [one.id for one in untimed if record and record.is_same(self._marks(one.result, entry))]
-        return ours, all(one.id in ours or one.was_cancelled for one in annotations)
+    def withdraw(self, item: Entry) -> bool:
+        """Deleting an annotation would delete a person's draft of a correction with it."""
+        pool = self._engine.pool_of(self.log)
+        if (standing := pool.standings([item.key]).get(item.key)) is None or self.api.has_draft(item.key):
+            return False
+        for annotation in self._ours_among(self.api.annotations(item.key), standing, item.document)[0]:
+            self.api.call("DELETE", f"annotations/{annotation.id}/")
+        pool.set({item.key: {"machine": None}})
+        return True
 
-    def _marks(self, results: Sequence[messages.Result], entry: Entry) -> list[Mark]:
-        return read_marks(results, entry.document, self._config)[0]
+    def _record(self, key: str, marks: list[Mark], annotation: messages.Annotation) -> None:
+        record = MachineLabels(marks=marks, stamp=annotation.stamp)
+        self._engine.pool_of(self.log).set({key: {"machine": record.to_bytes()}})
+
+    def _ours_among(
+        self, annotations: Sequence[messages.Annotation], standing: Standing, document: Document
+    ) -> tuple[list[messages.Annotation], bool]:
+        """A task's machine labels that nobody has edited, and whether it has no other annotation."""
+        record = MachineLabels.of(standing.machine)
+        ours = [
+            one for one in annotations if record and is_machine_label(one, self._marks(one.result, document), record)
+        ]
+        return ours, all(one in ours or one.was_cancelled for one in annotations)
+
+    def _marks(self, results: Sequence[messages.Result], document: Document) -> list[Mark]:
+        return read_marks(results, document, self._config)[0]
+
+    def _add(self, fresh: Mapping[str, Any], held: Mapping[str, object], skipped: Skipped) -> int:
+        """Gives tasks their first prediction. Label Studio refuses all of a batch for one bad task."""
+        path = f"projects/{self.api.project}/import/predictions"
+        new = [one | {"task": int(key)} for key, one in fresh.items() if one and not held.get(key)]
+        try:
+            if new:
+                self.api.call("POST", path, new)
+        except RemoteError as error:
+            if error.status != 400:
+                raise
+            for one in new:
+                with skipped.trying(task_name(one["task"])):
+                    self.api.call("POST", path, [one])
+        return len(new)
 
     def _replace(
-        self, fresh: Mapping[str, Any], held: Mapping[str, list[messages.Prediction]], grace: timedelta, *, renew: bool
-    ) -> int:
+        self, key: str, fresh: Any, held: Sequence[messages.Prediction], grace: timedelta, *, renew: bool
+    ) -> bool:
         """A prediction is changed in place, since an annotator may have it open. Without `renew`, only for its flag."""
         told: Callable[[Any], object] = (lambda result: result) if renew else _is_flagged
-        new, changed = [one | {"task": int(key)} for key, one in fresh.items() if one and not held.get(key)], set()
-        for part in in_parts(new):
-            self.api.call("POST", f"projects/{self.api.project}/import/predictions", part)
-        for key, one in fresh.items():
-            ours, wanted = sorted(held.get(key, ()), key=lambda old: old.id), one or {"result": [], "score": 0}
-            for old, successor in zip(ours, [*ours[1:], None], strict=False):
-                if successor and successor.created_at and datetime.now(UTC) - successor.created_at >= grace:
-                    self.api.call("DELETE", f"predictions/{old.id}/")
-                elif old.model_version != routes.TITLE_OF_BACKEND or told(old.result) != told(wanted["result"]):
-                    renewed = wanted | {"model_version": routes.TITLE_OF_BACKEND, "task": int(key)}
-                    self.api.call("PATCH", f"predictions/{old.id}/", renewed)
-                else:
-                    continue
-                changed.add(key)
-        return len(new) + len(changed)
+        ours, wanted, is_changed = sorted(held, key=lambda old: old.id), fresh or {"result": [], "score": 0}, False
+        for old, successor in zip(ours, [*ours[1:], None], strict=False):
+            if successor and successor.created_at and datetime.now(UTC) - successor.created_at >= grace:
+                self.api.call("DELETE", f"predictions/{old.id}/")
+            elif old.model_version != routes.TITLE_OF_BACKEND or told(old.result) != told(wanted["result"]):
+                renewed = wanted | {"model_version": routes.TITLE_OF_BACKEND, "task": int(key)}
+                self.api.call("PATCH", f"predictions/{old.id}/", renewed)
+            else:
+                continue
+            is_changed = True
+        return is_changed
 
 
 def connect(
@@ -184,7 +245,7 @@ def connect(
     with engine.database.waiting_for(upkeep_name(project.log)):
         project.log, before = links.save(project.log, link), project.log.row().position
         project.reconcile()
-        project.log = plan_audit(engine, project.log)
+        draw_audit(engine, project.log, is_ordered=plan.get("audit_share") is not None)
         if count := project.log.row().position - before:
             yield f"Imported {count:,} annotations."
         if flagged := learn_and_refill(engine, project.log, progress):

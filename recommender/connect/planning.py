@@ -8,39 +8,36 @@ from pydantic import ValidationError
 from recommender.config import Settings
 from recommender.connect.progress import Progress
 from recommender.errors import ConfigError, describe
+from recommender.service.auditing import current_draw, draw_audit
 from recommender.service.engine import Engine
 from recommender.service.queue import refill
+from recommender.store.audits import save_rate, start_new_draw
 from recommender.store.log import Log
 
-# Some hundreds of audits bound an error of 5%.
-_USUAL_AUDITS, _LARGEST_USUAL_SHARE = 400, 0.1
 
-
-def change_plan(engine: Engine, log: Log, changes: Mapping[str, Any]) -> Log:
-    """A change of None leaves its key as it is."""
-    plan = {**log.plan, **{key: value for key, value in changes.items() if value is not None}}
-    before = engine.settings_of(log)
+def change_plan(engine: Engine, log: Log, changes: Mapping[str, Any], *, new_audit: bool = False) -> Log:
+    """A change of None leaves its key as it is. With `new_audit`, the open documents get a fresh draw."""
+    given = {key: value for key, value in changes.items() if value is not None}
+    plan, rate = {**log.plan, **given}, current_draw(engine, log).rate
     try:
         Settings.model_validate(plan)
     except ValidationError as error:
         raise ConfigError(describe(error, values=True)) from error
-    # The bound takes every open document to have had the stated chance of being audited.
-    if plan.get("audit_share", before.audit_share) < before.audit_share and engine.pool_of(log).counts().audit:
-        raise ConfigError(f"The audit has been drawn at a share of {before.audit_share}, which can now only rise.")
+    # Releasing audits at will would let people pick the ones that stay.
+    is_lower = given.get("audit_share", rate) < rate * (1 - 1e-5)
+    if is_lower and not new_audit:
+        raise ConfigError(
+            f"The audit has been drawn at a share of {rate:.3g}. To lower that, draw a new one with `plan --new-audit`."
+        )
+    if rate:
+        # It may so far have been that of the settings.
+        save_rate(log, rate)
     if plan != log.plan:
         log = log.set(plan=plan)
-    engine.pool_of(log).widen_audit()
+    if new_audit:
+        start_new_draw(log)
+    draw_audit(engine, log, is_ordered="audit_share" in given)
     return log
-
-
-def plan_audit(engine: Engine, log: Log) -> Log:
-    """A connected project has an audit, unless it has been told otherwise."""
-    settings, counts = engine.settings_of(log), engine.pool_of(log).counts()
-    if "audit_share" in log.plan or "audit_share" in settings.model_fields_set:
-        return change_plan(engine, log, {})
-    audits = min(_USUAL_AUDITS, settings.budget_for(counts.documents, 1) / 4)
-    share = min(audits / max(counts.documents - counts.labelled, 1), _LARGEST_USUAL_SHARE)
-    return change_plan(engine, log, {"audit_share": round(share, 4) or None})
 
 
 def learn_and_refill(engine: Engine, log: Log, progress: Progress) -> int:

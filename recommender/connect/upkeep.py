@@ -8,9 +8,9 @@ from collections.abc import Callable
 from recommender.connect.inception import InceptionProject
 from recommender.connect.label_studio import LabelStudioProject, upkeep_name
 from recommender.connect.link import Links
-from recommender.connect.planning import plan_audit
 from recommender.connect.progress import Progress, quietly
 from recommender.errors import ConfigError
+from recommender.service.auditing import draw_audit
 from recommender.service.background import Background
 from recommender.service.engine import Engine, noting_errors
 from recommender.service.queue import refill
@@ -20,6 +20,8 @@ from recommender.store.log import Log
 logger = logging.getLogger(__name__)
 
 _RECONCILE_SECONDS, _SWEEP_SECONDS = 900, 30
+# A platform that hangs takes only its own few threads.
+THREADS, _THREADS_PER_PLATFORM = 16, 2
 
 
 def project_of(
@@ -34,6 +36,14 @@ def project_of(
     return project
 
 
+def platform_of(links: Links, log: Log) -> str:
+    """Names the projects of one workspace that wait for the same platform."""
+    try:
+        return f"{log.endpoint.workspace} {links.load(log).url}"
+    except ConfigError:
+        return log.endpoint.workspace
+
+
 def tend(engine: Engine, links: Links, log: Log, *, in_full: bool) -> bool:
     """False if another process is at it."""
     with engine.database.exclusively(upkeep_name(log)) as is_ours, noting_errors(log):
@@ -41,7 +51,7 @@ def tend(engine: Engine, links: Links, log: Log, *, in_full: bool) -> bool:
             project = project_of(engine, links, log)
             if in_full:
                 project.reconcile()
-                project.log = log = plan_audit(engine, log)
+                draw_audit(engine, log)
                 engine.learn_now(log)
             # The tab must lose an answered task at once, and not only after a ranking.
             project.show()
@@ -67,7 +77,10 @@ class Upkeep:
         hand_over: Callable[[Log, bool], None] | None = None,
     ) -> None:
         self._engine, self._links, self._sweep, self._hand_over = engine, links, sweep, hand_over
-        self._background, self._stopped = Background(), threading.Event()
+        self._background, self._stopped = (
+            Background(threads=THREADS, per_owner=_THREADS_PER_PLATFORM),
+            threading.Event(),
+        )
         engine.tend = self.ask
         threading.Thread(target=self._repeat, name="upkeep", daemon=True).start()
 
@@ -79,7 +92,7 @@ class Upkeep:
             return tend(self._engine, self._links, log, in_full=in_full)
 
         if log.is_linked and log.endpoint.recommender in self._engine.config.recommenders:
-            self._background.submit((log.id, in_full), step, log.endpoint.workspace)
+            self._background.submit((log.id, in_full), step, platform_of(self._links, log))
 
     def close(self) -> None:
         self._stopped.set()

@@ -18,15 +18,16 @@ from recommender.connect.planning import change_plan
 from recommender.dashboard.review import Review, Reviews
 from recommender.dashboard.status import address_of, projects_of, status_of
 from recommender.dashboard.trial import try_text
+from recommender.documents import Span, Target
 from recommender.errors import ConfigError, RecommenderError, describe, shorten
 from recommender.evaluation.plots import Plot, plot
 from recommender.installation import Installation
 from recommender.service.admission import Admission
 from recommender.service.engine import noting_errors
-from recommender.store.forgetting import forget_annotator, forget_label, forget_project
+from recommender.store.forgetting import forget_annotator, forget_entry, forget_label, forget_project
 from recommender.store.log import Endpoint, Log
-from recommender.store.targets import targets_of
-from recommender.store.workspaces import FIRST
+from recommender.store.targets import rename_labels, targets_of, undo_renames
+from recommender.store.workspaces import FIRST, SESSION_SECONDS
 
 _QUEUE_SHOWN, _FORM_BYTES = 25, 4 * 1024**2
 _HEADERS = {
@@ -42,7 +43,7 @@ _HEADERS = {
 def add_dashboard(app: Flask, installation: Installation, admission: Admission) -> None:
     app.secret_key = installation.key_for("sessions")
     app.config.update(SESSION_COOKIE_SAMESITE="Strict", SESSION_COOKIE_NAME="araida", SESSION_COOKIE_PATH="/dashboard")
-    app.config.update(PERMANENT_SESSION_LIFETIME=timedelta(hours=12), MAX_FORM_MEMORY_SIZE=_FORM_BYTES)
+    app.config.update(PERMANENT_SESSION_LIFETIME=timedelta(seconds=SESSION_SECONDS), MAX_FORM_MEMORY_SIZE=_FORM_BYTES)
     app.config["SESSION_COOKIE_SECURE"] = (installation.config.public_url or "").startswith("https:")
     app.jinja_env.loader = ChoiceLoader([PackageLoader(f"recommender.{name}") for name in ("dashboard", "evaluation")])
     app.jinja_env.filters |= {
@@ -59,11 +60,12 @@ def add_dashboard(app: Flask, installation: Installation, admission: Admission) 
         ("GET", "/", pages.overview),
         ("GET", "/style.css", _style),
         ("POST", "/sign-in", pages.sign_in),
-        ("POST", "/sign-out", _sign_out),
+        ("POST", "/sign-out", pages.sign_out),
         ("POST", "/connect", pages.connect),
         ("GET", "/projects/<uid>", pages.project),
         ("POST", "/projects/<uid>/try", pages.trial),
         ("POST", "/projects/<uid>/audit", pages.audit),
+        ("POST", "/projects/<uid>/rename", pages.rename),
         ("POST", "/projects/<uid>/forget", pages.forget),
     ]
     for method, rule, view in views:
@@ -77,10 +79,8 @@ class Pages:
         self.reviews = Reviews(self._engine)
 
     def admit(self) -> ResponseReturnValue | None:
-        """A session ends when the admin token that began it is rotated."""
         request.max_content_length = _FORM_BYTES
-        found = self._installation.workspaces.find(session.get("workspace", ""))
-        g.workspace = found if found and session.get("proof") == _proof(found.admin_hash) else None
+        g.workspace = self._installation.workspaces.signed_in(session.get("token", ""))
         if request.endpoint in ("dashboard.style", "dashboard.sign_in"):
             return None
         if g.workspace is None:
@@ -97,7 +97,12 @@ class Pages:
             flash("That is no admin token. The token in the platforms' URLs does not open the dashboard.")
             return render_template("sign_in.html"), 401
         session.clear()
-        session.update(workspace=found.name, proof=_proof(found.admin_hash), form=secrets.token_hex(16))
+        session.update(token=self._installation.workspaces.sign_in(found), form=secrets.token_hex(16))
+        return redirect(url_for(".overview"), 303)
+
+    def sign_out(self) -> ResponseReturnValue:
+        self._installation.workspaces.sign_out(session["token"])
+        session.clear()
         return redirect(url_for(".overview"), 303)
 
     def overview(self) -> ResponseReturnValue:
@@ -120,7 +125,7 @@ class Pages:
         return render_template(
             "project.html",
             status=status_of(self._engine, log),
-            targets=targets_of(log),
+            targets=self._engine.suggested_targets(log),
             reviews=[(one, _plots(one)) for one in noted.value] if noted else [],
             is_old=is_old,
             queue=[(one.key, one.name or texts.get(one.key, ""), one.why_queued) for one in awaiting],
@@ -130,9 +135,9 @@ class Pages:
 
     def trial(self, uid: str) -> ResponseReturnValue:
         log, texts = self._log(uid), request.form.getlist("text")
-        target = next((one for one in targets_of(log) if one.name == request.form.get("target")), None)
-        if target is None or not texts:
-            abort(400, "The project has no such control. Load the page again.")
+        target = _target_in_form(log)
+        if not texts:
+            abort(400, "The form has no text. Load the page again.")
         with self._admission.predicting(g.workspace.name):
             return self.project(uid, tried=target.name, texts=texts, answers=try_text(self._engine, log, target, texts))
 
@@ -142,12 +147,25 @@ class Pages:
         flash("From now on, that share of the unlabelled items gets no suggestion and is never learnt.")
         return redirect(url_for(".project", uid=uid), 303)
 
+    def rename(self, uid: str) -> ResponseReturnValue:
+        log, old, new = self._log(uid), request.form.get("old", ""), request.form.get("new")
+        if new is None:
+            undo_renames(log, _target_in_form(log).name, [old])
+            flash(f"Annotations with {old} count as they were given again.")
+        else:
+            rename_labels(log, _target_in_form(log).name, [old.strip()], new.strip())
+            flash(f"Annotations with {old} now count as {new}.")
+        self._engine.learn_later(log)
+        return redirect(url_for(".project", uid=uid), 303)
+
     def forget(self, uid: str) -> ResponseReturnValue:
         log, form = self._log(uid), request.form
-        if "entry" in form:
-            start, end = form.get("start", type=int), form.get("end", type=int)
-            is_done = forget_label(log, form["entry"], None if start is None or end is None else (start, end))
+        if "target" in form:
+            is_done = forget_label(log, form["entry"], form["target"], _span_in_form("span"), _span_in_form("to"))
             flash("The label is forgotten." if is_done else "There is no such label.")
+        elif "entry" in form:
+            is_done = forget_entry(log, form["entry"].strip())
+            flash("The annotation is forgotten." if is_done else "There is no such annotation.")
         elif "annotator" in form:
             flash(f"Forgot {forget_annotator(log, form['annotator']):,} annotations.")
         elif "project" in form:
@@ -197,6 +215,11 @@ class Pages:
         return next((log for log in projects_of(self._engine, g.workspace.name) if log.uid == uid), None) or abort(404)
 
 
+def _target_in_form(log: Log) -> Target:
+    target = next((one for one in targets_of(log) if one.name == request.form.get("target")), None)
+    return target or abort(400, "The project has no such control. Load the page again.")
+
+
 def _link_in_form() -> Link:
     given = {key: request.form.get(key, "").strip() for key in ("url", "project", "secret", "user")}
     try:
@@ -217,8 +240,9 @@ def _plots(review: Review) -> dict[str, Plot | None]:
     }
 
 
-def _proof(admin_hash: str | None) -> str:
-    return (admin_hash or "")[:12]
+def _span_in_form(name: str) -> Span | None:
+    start, end = request.form.get(f"{name}_start", type=int), request.form.get(f"{name}_end", type=int)
+    return None if start is None or end is None else (start, end)
 
 
 def _protect(response: Response) -> Response:
@@ -234,8 +258,3 @@ def _show_error(error: Exception) -> ResponseReturnValue:
 
 def _style() -> ResponseReturnValue:
     return (files("recommender.evaluation") / "templates/style.css").read_bytes(), {"Content-Type": "text/css"}
-
-
-def _sign_out() -> ResponseReturnValue:
-    session.clear()
-    return redirect(url_for(".overview"), 303)

@@ -7,21 +7,23 @@ from dataclasses import dataclass
 import numpy as np
 
 from recommender.arrays import unit_length
-from recommender.documents import Span, Target
+from recommender.documents import FLAG, Span, Target
 from recommender.evaluation.history import History, history_of
 from recommender.evaluation.plots import Point
 from recommender.evaluation.scoring import Tally, answers_of_marks, comparable, measure_of, total
 from recommender.evaluation.simulation import question_of
+from recommender.service.auditing import has_audit
 from recommender.service.background import Background
 from recommender.service.engine import Engine, noting_errors
 from recommender.service.finding import find
-from recommender.service.finishing import VERDICT, judge, truths_of
+from recommender.service.finishing import truths_of
 from recommender.service.learners import Follower
 from recommender.store.log import Log
 from recommender.store.notes import Note, Noted
-from recommender.store.targets import targets_of
+from recommender.store.targets import labels_in_use
 from recommender.store.writer import REVIEW_NOTE
 from recommender.tasks.explanation import Explainer, quote
+from recommender.tasks.fields import with_fields
 from recommender.units import Example, Unit
 from recommender.writing.descriptions import Describer
 from recommender.writing.statistics import corpus_statistics
@@ -29,7 +31,6 @@ from recommender.writing.statistics import corpus_statistics
 _CHECKED, _SHOWN = 3000, 15
 # A label is doubted if the model, without it, gives another this probability. Two texts are alike from this cosine.
 _DOUBT, _ALIKE = 0.8, 0.85
-_USUAL_MAX_ERROR = 0.05
 _CURVE_POINTS, _FEWEST_ON_CURVE = 6, 10
 
 
@@ -42,11 +43,15 @@ class Labelled:
     document: str
     entry: str
     span: Span | None
+    to: Span | None
 
 
 @dataclass(frozen=True)
 class Review:
-    """`mistakes` come with the model's label and score. `gold` pairs labels learnt with the score on the audit."""
+    """`mistakes` come with the model's label and score. `gold` pairs labels learnt with the score on the audit.
+
+    `unused` counts the uses of each label that is no longer offered.
+    """
 
     target: str
     measure: str
@@ -56,6 +61,7 @@ class Review:
     gold: list[Point]
     audited: int
     corpus: dict[str, float]
+    unused: dict[str, int]
 
 
 REVIEWS = Note(REVIEW_NOTE, list[Review])
@@ -66,24 +72,33 @@ def review(engine: Engine, log: Log) -> None:
     position, settings, reviews = log.row().position, engine.settings_of(log), []
     with noting_errors(log):
         engine.learn_now(log)
-        for target in targets_of(log):
+        for target in engine.suggested_targets(log):
             history = history_of(log, target, by_annotator=bool(log.feature) and not settings.share_memory)
             follower = engine.learners.get(log, target)
             mistakes, conflicts = _doubts(follower)
             gold, audited = _gold(engine, log, target)
             corpus = _corpus(engine, follower)
-            reviews.append(Review(target.name, measure_of(target), history, mistakes, conflicts, gold, audited, corpus))
+            reviews.append(
+                Review(
+                    target.name,
+                    measure_of(target),
+                    history,
+                    mistakes,
+                    conflicts,
+                    gold,
+                    audited,
+                    corpus,
+                    _unused(log, target),
+                )
+            )
         REVIEWS.save(log, reviews, position)
-        if log.is_linked and settings.audit_share:
-            earlier = VERDICT.load(log)
-            judge(engine, log, earlier.value.max_error if earlier else _USUAL_MAX_ERROR)
 
 
 class Reviews:
     """Shows what was last worked out, and brings that up to date in the background."""
 
     def __init__(self, engine: Engine) -> None:
-        self._engine, self.background = engine, Background()
+        self._engine, self.background = engine, Background(threads=4)
 
     def of(self, log: Log) -> tuple[Noted[list[Review]] | None, bool]:
         """Also tells whether a newer one is on its way."""
@@ -108,9 +123,8 @@ def _doubts(follower: Follower) -> tuple[list[tuple[Labelled, str, float]], list
     suggestions = learner.suggest([one.unit for one in examples], [one.document for one in examples])
 
     def shown(example: Example) -> Labelled:
-        span = example.unit.span if follower.target.kind == "sentence" else None
         text, label = quote(example.unit, 160), explainer.names(example.labels)
-        return Labelled(text, label, example.document, example.entry, span)
+        return Labelled(text, label, example.document, example.entry, example.unit.span, example.unit.to)
 
     mistakes, pairs = [], {}
     for example, suggestion in zip(examples, suggestions, strict=False):
@@ -127,6 +141,15 @@ def _doubts(follower: Follower) -> tuple[list[tuple[Labelled, str, float]], list
     return sorted(mistakes, key=lambda one: -one[2])[:_SHOWN], conflicts
 
 
+def _unused(log: Log, target: Target) -> dict[str, int]:
+    if target.labels is None:
+        return {}
+    offered = {FLAG, *(label.value for label in target.labels)}
+    return {
+        label: count for label, count in labels_in_use(log, target.name).items() if target.current(label) not in offered
+    }
+
+
 def _corpus(engine: Engine, follower: Follower) -> dict[str, float]:
     if follower.writing != "description":
         return {}
@@ -138,13 +161,14 @@ def _corpus(engine: Engine, follower: Follower) -> dict[str, float]:
 
 def _gold(engine: Engine, log: Log, target: Target) -> tuple[list[Point], int]:
     """Today's audit scores the models of earlier days, each fitted anew on the labels that there were then."""
-    standings = engine.pool_of(log).standings() if engine.settings_of(log).audit_share else {}
+    standings = engine.pool_of(log).standings() if has_audit(engine, log) else {}
     audited = [key for key, one in standings.items() if one.audit and one.labelled]
     truths = list(truths_of(engine, log, audited).values())
     if not truths:
         return [], 0
     positions = [change.position for change in log.changes() if change.entry and not change.audit]
     follower, curve = engine.learners.new(log, target), list[Point]()
+    truths = [with_fields(entry, target) for entry in truths]
     questions = [question_of(entry, target) for entry in truths]
     for count in _sizes(len(positions)):
         follower.read(until=positions[count - 1])

@@ -8,11 +8,12 @@ from urllib.parse import quote
 from recommender.connect.link import Links
 from recommender.documents import Target
 from recommender.errors import ConfigError
+from recommender.service.auditing import audit_share_of
 from recommender.service.engine import Engine
-from recommender.service.finishing import VERDICT, Verdict
+from recommender.store.certificates import Verdict, latest_verdict
 from recommender.store.directory import entries_by_author, is_trained, last_served, logs_where
 from recommender.store.log import IMPORTED, Log
-from recommender.store.notes import BASE_STATE, LAST_ERROR, PLATFORM_COUNT, TITLE
+from recommender.store.notes import BASE_STATE, LAST_ERROR, LEFT_ALONE, PLATFORM_COUNT, SKIPPED, TITLE
 from recommender.store.pool import Counts
 from recommender.store.targets import targets_of
 from recommender.store.workspaces import FIRST
@@ -22,7 +23,11 @@ PLATFORMS = {"label-studio": "Label Studio", "inception": "INCEpTION", "python":
 
 @dataclass(frozen=True)
 class Status:
-    """`labels` counts annotations, or in INCEpTION annotated documents. `problems` says what is amiss."""
+    """`labels` counts annotations, or in INCEpTION annotated documents. `problems` says what is amiss.
+
+    `bound` is the verdict of the latest certificate, and `written` that of the one on the platform. `skipped` and
+    `left_alone` give the reason for each document and control that is not used, and `renames` goes by control.
+    """
 
     id: str
     title: str
@@ -40,6 +45,10 @@ class Status:
     budget: int | None
     audit_share: float
     bound: Verdict | None
+    written: Verdict | None
+    skipped: dict[str, str]
+    left_alone: dict[str, str]
+    renames: dict[str, dict[str, str]]
 
 
 def projects_of(engine: Engine, workspace: str) -> list[Log]:
@@ -54,12 +63,15 @@ def number_of(log: Log) -> str:
 
 def status_of(engine: Engine, log: Log) -> Status:
     settings, annotators, counts = engine.settings_of(log), entries_by_author(log), engine.pool_of(log).counts()
-    title, error, verdict = TITLE.load(log), LAST_ERROR.load(log), VERDICT.load(log)
+    title, error, skipped, targets = TITLE.load(log), LAST_ERROR.load(log), SKIPPED.load(log), targets_of(log)
     served = last_served(log)
     last_event = max(log.row().changed_at, served or 0)
-    problems = list(_problems(log, targets_of(log), annotators, is_served=bool(served), has_base=bool(settings.base)))
+    problems = list(_problems(log, targets, annotators, is_served=bool(served), has_base=bool(settings.base)))
     if error and error.stamp > (served or 0):
         problems.insert(0, f"Nothing has been suggested since this error: {error.value}")
+    if skipped and skipped.value:
+        (name, why), *others = skipped.value.items()
+        problems.append(f"{name} is skipped{f', as are {len(others):,} more' if others else ''}: {why}")
     return Status(
         id=log.uid,
         title=title.value if title and title.value else _usual_title(log),
@@ -75,8 +87,12 @@ def status_of(engine: Engine, log: Log) -> Status:
         is_connected=log.is_linked,
         pool=counts,
         budget=settings.budget_for(counts.documents, 0) if settings.budget else None,
-        audit_share=settings.audit_share,
-        bound=verdict.value if verdict else None,
+        audit_share=audit_share_of(engine, log),
+        bound=latest_verdict(log),
+        written=latest_verdict(log, written=True),
+        skipped=skipped.value if skipped else {},
+        left_alone=_left_alone(engine, log, targets),
+        renames={target.name: target.renames for target in targets if target.renames},
     )
 
 
@@ -94,8 +110,14 @@ def _usual_title(log: Log) -> str:
     return f"{title}: {log.feature.rpartition('.')[2]}" if log.feature else title
 
 
+def _left_alone(engine: Engine, log: Log, targets: list[Target]) -> dict[str, str]:
+    refused, suggested = LEFT_ALONE.load(log), engine.suggested_targets(log, targets)
+    why = "is taken for a comment field until people fill it in on most items"
+    return (refused.value if refused else {}) | {target.name: why for target in targets if target not in suggested}
+
+
 def _base_state(engine: Engine, log: Log) -> str:
-    if (guard := engine.learners.guards.get(log.endpoint.recommender)) is None:
+    if (guard := engine.learners.guard_for(log.endpoint)) is None:
         return "built in"
     # A command has not loaded the base, so it shows what the server last noted.
     noted = BASE_STATE.load(log) if guard.state == "loading" else None

@@ -18,6 +18,7 @@ from transformers.utils.logging import disable_progress_bar
 
 from recommender.encoders import tokens
 from recommender.encoders.catalogue import Checkpoint
+from recommender.encoders.prepared import write_checksums
 
 _SENTENCEPIECE = "sentencepiece.bpe.model"
 
@@ -62,7 +63,12 @@ def convert(checkpoint: Checkpoint, folder: Path) -> None:
         _save_tokenizer(Path(source), draft, checkpoint.prefix)
         # Without `reduce_range`, processors that lack VNNI overflow.
         quantize_dynamic(graph, draft / "model.onnx", ["MatMul", "Gather"], per_channel=True, reduce_range=True)
-        if not folder.is_dir():
+        write_checksums(draft)
+        # File by file, since the folder may be a damaged one, or another process may be making it too.
+        if folder.is_dir():
+            for path in draft.iterdir():
+                path.replace(folder / path.name)
+        else:
             draft.rename(folder)
 
 

@@ -2,19 +2,26 @@
 
 import hashlib
 import json
+import logging
 import os
 import subprocess
 import sys
+from contextlib import suppress
 from dataclasses import asdict
+from functools import lru_cache
 from pathlib import Path
 
 from platformdirs import user_cache_path
 
 from recommender.encoders.catalogue import Checkpoint
 from recommender.errors import EncoderError
+from recommender.files.output import replacing
+
+logger = logging.getLogger(__name__)
 
 # Raise this when the conversion changes its output, so that models and cached vectors are made anew.
 _REVISION = 1
+_CHECKSUMS = "SHA256SUMS"
 
 
 def folder_of(checkpoint: Checkpoint) -> Path:
@@ -23,13 +30,15 @@ def folder_of(checkpoint: Checkpoint) -> Path:
     return root / f"{Path(checkpoint.name).name}-{digest}"
 
 
-def prepare(checkpoint: Checkpoint) -> Path:
-    """The model's folder, made first if need be.
+def prepare(checkpoint: Checkpoint, *, is_damaged: bool = False) -> Path:
+    """The model's folder, made first if it is missing or damaged.
 
     The conversion runs in a process of its own, because it takes a gigabyte that the server would never get back.
     """
     folder = folder_of(checkpoint)
-    if not folder.is_dir():
+    if is_damaged := is_damaged or (folder.is_dir() and not _is_whole(folder)):
+        logger.warning("The prepared model in %s is damaged. It will be made again.", folder)
+    if is_damaged or not folder.is_dir():
         command = [sys.executable, "-m", "recommender.encoders.convert", json.dumps(asdict(checkpoint)), str(folder)]
         if subprocess.run(command, check=False).returncode:
             raise EncoderError(
@@ -37,3 +46,29 @@ def prepare(checkpoint: Checkpoint) -> Path:
                 "Check its name and that the server can reach huggingface.co, or set `encoder` to a model's folder."
             )
     return folder
+
+
+def write_checksums(folder: Path) -> None:
+    with replacing(folder / _CHECKSUMS) as draft:
+        draft.write_bytes(_checksums(folder))
+
+
+def _is_whole(folder: Path) -> bool:
+    """A folder that has no checksums yet gets them now, since a machine that is offline could not make it again."""
+    if (folder / _CHECKSUMS).exists():
+        listed = (folder / _CHECKSUMS).read_bytes().splitlines()
+        return bool(listed) and set(listed) <= set(_checksums(folder).splitlines())
+    with suppress(OSError):
+        write_checksums(folder)
+    return True
+
+
+def _checksums(folder: Path) -> bytes:
+    paths = sorted(path for path in folder.glob("[!.]*") if path.name != _CHECKSUMS)
+    return "".join(f"{_checksum(path, path.stat().st_ctime_ns)}  {path.name}\n" for path in paths).encode()
+
+
+@lru_cache
+def _checksum(path: Path, _changed_at: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

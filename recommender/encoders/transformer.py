@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
@@ -24,6 +25,12 @@ class Transformer:
 
     def __init__(self, checkpoint: Checkpoint) -> None:
         folder = prepare(checkpoint)
+        try:
+            self._load(checkpoint, folder)
+        except Exception:  # Each library has its own errors for a file that it cannot read.
+            self._load(checkpoint, prepare(checkpoint, is_damaged=True))
+
+    def _load(self, checkpoint: Checkpoint, folder: Path) -> None:
         self.name = folder.name
         self._tokenize, self._unknown = load_tokenizer(folder)
         # Some vocabularies tell a word's first piece by the space before it.

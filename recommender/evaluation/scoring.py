@@ -65,7 +65,7 @@ def measure_of(target: Target) -> str:
 
 def answers_of_marks(marks: Iterable[Mark], target: Target) -> set[Answer]:
     own = (mark for mark in marks if mark.target == target.name and (mark.span or mark.labels))
-    return {(m.span, m.to, target.renames.get(label, label)) for m in own for label in m.labels or ("",)}
+    return {(m.span, m.to, target.current(label)) for m in own for label in m.labels or ("",)}
 
 
 def comparable(suggested: set[Answer], true: set[Answer], target: Target, *, finished: bool) -> set[Answer]:

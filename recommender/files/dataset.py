@@ -71,7 +71,7 @@ def target_of(
 
 
 def document_of(key: str, text: Any, target: Target, tokens: Iterable[Any] = ()) -> Document:
-    texts = list(text) if isinstance(text, list | tuple) else [text]
+    texts = list(text) if isinstance(text, list | tuple) or getattr(text, "ndim", 0) == 1 else [text]
     if len(texts) != len(target.fields) or not all(isinstance(one, str) for one in texts):
         wanted = "a text" if len(target.fields) == 1 else "the texts of one item"
         raise BadInputError(f"{shorten(repr(text))} is not {wanted}")
@@ -93,7 +93,7 @@ def marks_of(decision: Any, document: Document, target: Target) -> list[Mark]:
         return [Mark(target.name, tuple(map(label_of, parts)))]
     marks = [Mark(target.name, ())]
     for part in parts:
-        match list(part.values()) if isinstance(part, dict) else part:
+        match _in_order(part) if isinstance(part, dict) else part:
             case (first, second, label) if target.kind == "relation":
                 ends = host_marks([first, second], document)
                 marks += [*ends, Mark(target.name, (label_of(label),), ends[0].span, ends[1].span)]
@@ -105,6 +105,12 @@ def marks_of(decision: Any, document: Document, target: Target) -> list[Mark]:
             case _:
                 raise BadInputError(f"{shorten(repr(part))} does not give a place and a label")
     return marks
+
+
+def _in_order(part: dict[str, Any]) -> list[Any]:
+    """A span's or relation's values by their keys' names if those are the usual ones, and else as they come."""
+    named = (keys for keys in (("start", "end", "label"), ("head", "tail", "label")) if part.keys() >= set(keys))
+    return [part[key] for key in next(named, part)]
 
 
 def label_of(value: Any) -> str:

@@ -7,6 +7,8 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path, PurePosixPath
 
+from pydantic import BaseModel, ValidationError
+
 from recommender import limits
 from recommender.documents import Document, Entry, Mark, Span
 from recommender.errors import BadInputError, LimitError
@@ -98,21 +100,39 @@ def _beside(path: Path) -> Iterator[tuple[str, bytes]]:
         yield _TYPE_SYSTEM, read_bytes(types)
 
 
+class _SourceDocument(BaseModel):
+    name: str
+    state: str | None = None
+
+
+class _Project(BaseModel):
+    source_documents: list[_SourceDocument] = []
+
+
+def _uncurated(archive: zipfile.ZipFile) -> set[str]:
+    """The documents whose curation the project's description does not call finished."""
+    descriptions = (name for name in archive.namelist() if name.startswith("exportedproject"))
+    documents = (
+        one for name in descriptions for one in _Project.model_validate_json(archive.read(name)).source_documents
+    )
+    return {one.name for one in documents if one.state not in (None, "CURATION_FINISHED")}
+
+
 def _unpack(data: bytes, name: str, *, is_outer: bool = True) -> Iterator[tuple[str, bytes]]:
-    """A project's export holds a ZIP for each annotator's document. Where a document is curated, that alone counts."""
+    """A project's export holds a ZIP for each annotator's document. Finished curation takes their place."""
     try:
         with zipfile.ZipFile(io.BytesIO(data)) as archive:
             members = {PurePosixPath(one.filename): one for one in archive.infolist()}
             if sum(one.file_size for one in members.values()) > limits.FILE_BYTES:
                 raise LimitError(f"{name} unpacks to more than the limit of {limits.FILE_BYTES // 1024**2:,} MB.")
-            curated = {path.parent.name for path in members if path.parts[0] == "curation"}
+            curated = {path.parent.name for path in members if path.parts[0] == "curation"} - _uncurated(archive)
             for path, member in members.items():
-                if path.parts[0] == "source" or (path.parts[0] == "annotation" and path.parent.name in curated):
+                if path.parts[0] in ("source", "annotation" if path.parent.name in curated else "curation"):
                     continue
                 if path.suffix == ".zip" and is_outer:
                     inner = _unpack(archive.read(member), name, is_outer=False)
                     yield from ((f"{path}/{one}", content) for one, content in inner)
                 elif path.suffix == ".xmi" or path.name == _TYPE_SYSTEM:
                     yield str(path), archive.read(member)
-    except zipfile.BadZipFile as error:
+    except (ValidationError, zipfile.BadZipFile) as error:
         raise BadInputError(f"{name} is no ZIP file that can be read.") from error

@@ -11,6 +11,7 @@ from typing import Any
 from recommender.documents import Document, Entry, Mark, Span, Target
 from recommender.errors import BadInputError, shorten
 from recommender.files.dataset import Dataset, field_names
+from recommender.files.output import replacing
 from recommender.files.sheets import as_text
 from recommender.units import digest
 
@@ -66,7 +67,7 @@ def records_of(document: Document, marks: Sequence[Mark], target: Target) -> Ite
     texts = {name: document.texts.get(field, "") for name, field in fields}
 
     def named(mark: Mark) -> list[str]:
-        return [target.renames.get(label, label) for label in mark.labels]
+        return list(dict.fromkeys(map(target.current, mark.labels)))
 
     if family(target) == "text":
         for mark in (mark for mark in own if mark.labels or target.several):
@@ -93,7 +94,10 @@ def write_records(path: Path, records: Iterable[dict[str, Any]]) -> int:
     if suffix not in (*_SEPARATORS, ".jsonl"):
         raise BadInputError(f"{path.name} must end in .csv, .tsv or .jsonl.")
     # The byte-order mark makes Excel read UTF-8.
-    with path.open("w", encoding="utf-8" if suffix == ".jsonl" else "utf-8-sig", newline="") as file:
+    with (
+        replacing(path) as draft,
+        draft.open("w", encoding="utf-8" if suffix == ".jsonl" else "utf-8-sig", newline="") as file,
+    ):
         if suffix == ".jsonl":
             file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
         elif rows:

@@ -4,22 +4,26 @@ import hmac
 import threading
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 
-from flask import abort
+from flask import abort, request
 from limits import RateLimitItemPerMinute
 from limits.storage import MemoryStorage
 from limits.strategies import FixedWindowRateLimiter
 
 from recommender import limits
+from recommender.errors import LimitError
 from recommender.installation import Installation
 from recommender.store.workspaces import FIRST
+
+_READ_BYTES, _WAIT_SECONDS = limits.MEGABYTE // 4, 20
 
 
 class Admission:
     def __init__(self, installation: Installation) -> None:
         self._installation, self._limiter = installation, FixedWindowRateLimiter(MemoryStorage())
         self._lock, self._predicting = threading.Lock(), Counter[str]()
+        self._large: dict[str, threading.Lock] = {}
 
     def workspace_for(self, token: str, recommender: str) -> str:
         names = list(self._installation.config.recommenders)
@@ -58,3 +62,24 @@ class Admission:
         finally:
             with self._lock:
                 self._predicting[workspace] -= 1
+
+    @contextmanager
+    def reading(self, workspace: str, most: int) -> Iterator[bytearray]:
+        """The request's body, held in memory once. A workspace's very large requests take turns."""
+        body, is_large = bytearray(), False
+        with ExitStack() as turn:
+            while most and (size := max(len(body), request.content_length or 0)) <= most:
+                if size > limits.DOCUMENT_BYTES and not is_large:
+                    lock = self._large.setdefault(workspace, threading.Lock())
+                    if not (is_large := lock.acquire(timeout=_WAIT_SECONDS)):
+                        abort(503, "The workspace has another very large request under way. Send this one again.")
+                    turn.callback(lock.release)
+                if not (part := request.stream.read(_READ_BYTES)):
+                    break
+                body += part
+            if most and size > most:
+                raise LimitError(
+                    f"The request is larger than this route's limit of {most // limits.MEGABYTE} MB. "
+                    "Send fewer tasks at once, or split the project."
+                )
+            yield body

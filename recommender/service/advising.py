@@ -30,7 +30,8 @@ class Manner:
     """How a platform wants to be answered. `deadline` is a time on the monotonic clock.
 
     With `by_document`, `share` counts documents and not single suggestions. `with_decided` keeps the advice on what a
-    person has labelled already. Without `record`, the answer is not kept as what was served.
+    person has labelled already. Without `record`, the answer is not kept as what was served. Without
+    `explain`, it holds the chosen labels alone.
     """
 
     deadline: float
@@ -38,6 +39,7 @@ class Manner:
     by_document: bool = False
     with_decided: bool = False
     record: bool = True
+    explain: bool = True
 
 
 def advise(
@@ -46,20 +48,20 @@ def advise(
     """For each question, advice on the parts that were ready in time. None if there is nothing to go by.
 
     What is decided gets what was served before the decision, so that a second annotator is independent of the first.
-    If nothing was, a whole text gets a suggestion that leaves its own decision out, and spans get none.
+    If nothing was, a whole text gets a label that leaves its own decision out. No model can do that exactly for spans
+    or written answers, so they get none.
     """
     follower = engine.learners.get(log, target)
     learner = follower.learner
     is_ready = learner.absorb(until=min(manner.deadline, time.monotonic() + _ABSORB_SECONDS))
-    if not engine.learners.frozen:
-        engine.pass_on(follower)
-        if not is_ready or learner.needs_fit:
-            engine.learn_later(log)
+    engine.pass_on(follower)
+    if not is_ready or learner.needs_fit:
+        engine.learn_later(log)
 
-    earlier = _served_before(follower, questions) if manner.record else {}
+    earlier = _served_before(follower, questions, manner)
     answers = {i: served for i, served in earlier.items() if questions[i].closed}
     outcomes: dict[int, Outcome] = {}
-    for closed in (False, True) if target.kind == "text" or not manner.record else (False,):
+    for closed in (False, True) if target.kind == "text" and not target.free_text else (False,):
         if asked := [i for i, question in enumerate(questions) if question.closed == closed and i not in answers]:
             found = find(engine, follower, [questions[i] for i in asked], manner.deadline)
             outcomes |= {i: outcome for i, outcome in zip(asked, found, strict=True) if outcome}
@@ -68,7 +70,7 @@ def advise(
     for i, (fresh, risks) in zip(outcomes, _flag(follower, questions, outcomes, manner), strict=True):
         answers[i], kept = _with_earlier(fresh, earlier.get(i), questions[i], target)
         records[questions[i].document.key] = replace(kept, late=questions[i].closed), risks[:: len(risks) // _USUAL + 1]
-    if manner.record:
+    if manner.record and records:
         save_served(log, target.name, records)
     explainer = Explainer(follower.task, follower.base.trouble if follower.base else None)
     return [
@@ -76,9 +78,9 @@ def advise(
     ]
 
 
-def _served_before(follower: Follower, questions: Sequence[Question]) -> dict[int, Served]:
+def _served_before(follower: Follower, questions: Sequence[Question], manner: Manner) -> dict[int, Served]:
     """By question, what was served on the same texts, if its labels are still on offer."""
-    wanted = [question.document.key for question in questions if question.closed or question.marks]
+    wanted = [question.document.key for question in questions if question.closed or (question.marks and manner.record)]
     loaded = load_served(follower.log, follower.target.name, wanted) if wanted else {}
     return {
         i: served
@@ -151,10 +153,14 @@ def _reply(follower: Follower, explainer: Explainer, question: Question, served:
     advice = []
     for finding in findings:
         suggestion = finding.suggestion
-        precedents = follower.learner.precedents(suggestion, question.document.key, finding.span)
+        precedents = (
+            follower.learner.precedents(suggestion, question.document.key, finding.span) if manner.explain else []
+        )
         options = tuple(
-            Option(label, round(score, 4), explainer.explain(finding, precedents, rank))
-            for rank, (label, score) in enumerate(suggestion.ranked[: max(suggestion.chosen, _OPTIONS)])
+            Option(label, round(score, 4), explainer.explain(finding, precedents, rank) if manner.explain else "")
+            for rank, (label, score) in enumerate(
+                suggestion.ranked[: max(suggestion.chosen, _OPTIONS * manner.explain)]
+            )
             if rank < suggestion.chosen or (score >= _LEAST_ALTERNATIVE and follower.task.is_offered(label))
         )
         advice.append(Advice(finding.span, options, suggestion.error, finding.flagged, suggestion.chosen, finding.to))

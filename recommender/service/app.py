@@ -1,7 +1,6 @@
 """The Flask app: the URLs, the token, and errors as short messages."""
 
 import logging
-import re
 from collections.abc import Callable
 from contextlib import nullcontext
 
@@ -11,12 +10,11 @@ from sqlalchemy.exc import OperationalError
 from sqlalchemy.exc import TimeoutError as PoolTimeoutError
 from werkzeug.exceptions import HTTPException
 
-from recommender import limits
 from recommender.dashboard.pages import add_dashboard
 from recommender.errors import BadInputError, EncoderError, LimitError, RecommenderError, UnsupportedError
 from recommender.installation import Installation
 from recommender.service.admission import Admission
-from recommender.service.operations import add_operations
+from recommender.service.operations import add_operations, why_unwritable
 from recommender.service.routes import ROUTES, Route
 from recommender.store.log import Endpoint
 
@@ -26,13 +24,11 @@ _STATUSES = {BadInputError: 400, LimitError: 413, UnsupportedError: 422, Encoder
 _HTTP_MESSAGES = {
     404: "No such URL. Paste one that `recommender urls` prints.",
     405: "This URL does not take that method. Paste one that `recommender urls` prints.",
-    413: f"The request is larger than the limit of {limits.BODY_BYTES // 1024**2:,} MB. Split the project.",
 }
 
 
 def create_app(installation: Installation) -> Flask:
     app, engine, admission = Flask("recommender", static_folder=None), installation.engine, Admission(installation)
-    app.config["MAX_CONTENT_LENGTH"] = limits.BODY_BYTES
     app.url_map.strict_slashes = False
     add_operations(app, engine)
     add_dashboard(app, installation, admission)
@@ -41,8 +37,11 @@ def create_app(installation: Installation) -> Flask:
         def respond(token: str, name: str, **suffix: str) -> ResponseReturnValue:
             endpoint = Endpoint(admission.workspace_for(token, name), name, route.platform)
             admission.count(endpoint.workspace, has_labels=route.action in ("/webhook", "/train"))
-            with admission.predicting(endpoint.workspace) if route.action.endswith("/predict") else nullcontext():
-                reply = route.handler(engine, endpoint, request.get_data(cache=False), **suffix)
+            with (
+                admission.predicting(endpoint.workspace) if route.action.endswith("/predict") else nullcontext(),
+                admission.reading(endpoint.workspace, route.most_bytes) as body,
+            ):
+                reply = route.handler(engine, endpoint, body, **suffix)
             return ("", 204) if reply is None else reply
 
         return respond
@@ -64,10 +63,7 @@ def _explain(error: Exception) -> tuple[Response, int]:
     elif isinstance(error, RecommenderError):
         status, message = _STATUSES.get(type(error), 500), str(error)
     elif isinstance(error, OperationalError | PoolTimeoutError):
-        cause = (
-            "its disk is full" if re.search("disk is full|No space left|disk I/O", str(error)) else "it is busy or down"
-        )
-        status, message = 503, f"Nothing was stored, because the database cannot be written to: {cause}. Send it again."
+        status, message = 503, f"Nothing was stored. {why_unwritable(error)} Send it again."
     else:
         logger.error("A request failed.", exc_info=error)
         status, message = 500, "The recommender failed. The server's log has the cause."

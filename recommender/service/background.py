@@ -1,8 +1,9 @@
-"""One thread for the work that no reply waits for."""
+"""Threads for the work that no reply waits for."""
 
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -27,17 +28,18 @@ class _Job:
 class Background:
     """Runs each job's `step` until it returns True, taking turns, so that a long job cannot starve the others.
 
-    Nothing here needs to survive a restart: the log shows what is left to fit.
+    Up to `threads` steps run at once, and up to `per_owner` of one owner, so that a step which hangs holds up no other
+    owner. Nothing here needs to survive a restart: the log shows what is left to fit.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, *, threads: int = 1, per_owner: int = 1) -> None:
         self._changed = threading.Condition()
         self._jobs: dict[Hashable, _Job] = {}
         self._last_turns: dict[str, float] = {}
-        self._running: Hashable | None = None
+        self._running: dict[Hashable, str] = {}
         self._stopped, self._awaited = False, 0
-        self._thread = threading.Thread(target=self._work, name="background", daemon=True)
-        self._thread.start()
+        self._most_threads, self._per_owner, self._threads = threads, per_owner, list[threading.Thread]()
+        self._add_thread()
 
     def submit(self, key: Hashable, step: Callable[[], bool], owner: str = "") -> None:
         """Jobs with one key merge while they wait. Owners take turns, however many jobs each has."""
@@ -45,7 +47,7 @@ class Background:
         with self._changed:
             latest = self._jobs[key].latest if key in self._jobs else now + _LONGEST_DELAY_SECONDS
             self._jobs[key] = _Job(step, owner, latest, min(now + _PAUSE_SECONDS, latest))
-            self._changed.notify()
+            self._changed.notify_all()
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
@@ -57,19 +59,25 @@ class Background:
         finally:
             with self._changed:
                 self._awaited -= 1
-                self._changed.notify()
+                self._changed.notify_all()
 
     def busy_with(self) -> list[Hashable]:
         """The keys of the jobs that wait or run."""
         with self._changed:
-            return [*self._jobs, *([] if self._running is None else [self._running])]
+            return [*self._jobs, *self._running]
 
     def stop(self, patience: float | None = None) -> None:
-        """Waits for the current step, because torch aborts a process that ends under it."""
+        """Waits for the current steps, because torch aborts a process that ends under it."""
         with self._changed:
             self._stopped = True
-            self._changed.notify()
-        self._thread.join(patience)
+            self._changed.notify_all()
+        deadline = time.monotonic() + (patience or 0)
+        for thread in self._threads:
+            thread.join(patience and max(deadline - time.monotonic(), 0))
+
+    def _add_thread(self) -> None:
+        self._threads.append(threading.Thread(target=self._work, name="background", daemon=True))
+        self._threads[-1].start()
 
     def _work(self) -> None:
         while taken := self._take():
@@ -82,22 +90,29 @@ class Background:
             except Exception:
                 logger.exception("Background work failed. It is tried again at the project's next request.")
             with self._changed:
-                self._running = None
+                del self._running[key]
                 if not done:
                     # A step that ends at once is waiting for another process.
                     again = max(time.monotonic(), start + _PAUSE_SECONDS / 2)
                     self._jobs.setdefault(key, _Job(job.step, job.owner, again, again))
                 self._last_turns[job.owner] = start
+                self._changed.notify_all()
 
     def _take(self) -> tuple[Hashable, _Job] | None:
         with self._changed:
             while not self._stopped:
-                starts = {key: job.latest if self._awaited else job.due for key, job in self._jobs.items()}
+                busy = Counter(self._running.values())
+                starts = {
+                    key: job.latest if self._awaited else job.due
+                    for key, job in self._jobs.items()
+                    if key not in self._running and busy[job.owner] < self._per_owner
+                }
                 now = time.monotonic()
                 if due := [key for key, start in starts.items() if start <= now]:
-                    key = self._running = min(
-                        due, key=lambda k: (self._last_turns.get(self._jobs[k].owner, 0), starts[k])
-                    )
+                    key = min(due, key=lambda k: (self._last_turns.get(self._jobs[k].owner, 0), starts[k]))
+                    self._running[key] = self._jobs[key].owner
+                    if len(self._running) == len(self._threads) < self._most_threads:
+                        self._add_thread()
                     return key, self._jobs.pop(key)
                 self._changed.wait(min(starts.values()) - now if starts else None)
         return None

@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from functools import lru_cache
 from itertools import chain
 
 from sqlalchemy.exc import SQLAlchemyError
@@ -19,11 +20,14 @@ from recommender.store.log import Endpoint, Log
 from recommender.store.notes import BASE_STATE, LAST_ERROR
 from recommender.store.pool import Pool
 from recommender.store.targets import define_targets, targets_of
+from recommender.tasks.writing import is_answered
 from recommender.units import Space, Unit
 
 _TURN_SECONDS = 3.0
 # A smaller fit takes less time than handing it to a worker.
 _HEAVY_DECISIONS = 200
+# The latest entries show what people use a text field for.
+_TELLING_ENTRIES = 30
 
 
 class Engine:
@@ -39,22 +43,23 @@ class Engine:
         self.settings_of = self.learners.settings_of
         self.hand_over: Callable[[Follower], None] | None = None
         self.tend: Callable[[Log, bool], None] = lambda log, in_full: None
-        self._background = Background()
+        self._latest = lru_cache(64)(lambda log, _position: log.latest(_TELLING_ENTRIES))
+        # One workspace's long fit must not hold up another's, while each fit more at once may take a gigabyte.
+        self._background = Background(threads=2)
         self.giving_way = self._background.giving_way
         # A base may take minutes to learn, which must not hold up our own fits, nor another base.
-        self._teachers = {name: Background() for name in self.learners.guards}
+        self._teachers = {name: Background(threads=4) for name in self.learners.bases}
 
     def resume(self) -> None:
         """Start the work that a server has before its first request."""
-        for guard in self.learners.guards.values():
-            guard.load_soon()
+        for base in self.learners.bases.values():
+            base.load_soon()
         for log in unfitted_logs(self.database):
             if log.endpoint.recommender in self.config.recommenders:
                 self.learn_later(log)
 
     def pool_of(self, log: Log) -> Pool:
-        settings = self.settings_of(log)
-        return Pool(log, settings.experts, settings.audit_share)
+        return Pool(log, self.settings_of(log).experts)
 
     def machine_users(self, log: Log) -> set[str]:
         """An upload holds all layers, so a user who writes for one feature is no person for any other."""
@@ -71,6 +76,17 @@ class Engine:
         if changed:
             self.learn_later(log)
         return targets
+
+    def suggested_targets(self, log: Log, targets: Sequence[Target] | None = None) -> list[Target]:
+        """The log's targets, or those given, less the text fields that people use for comments."""
+        targets = targets_of(log) if targets is None else targets
+        if not any(target.optional for target in targets):
+            return list(targets)
+        is_told = (
+            self.settings_of(log).writing not in ("auto", "none") and sum(bool(one.free_text) for one in targets) == 1
+        )
+        entries = self._latest(log, log.row().position)
+        return [target for target in targets if not target.optional or is_told or is_answered(target, targets, entries)]
 
     def learn_later(self, log: Log) -> None:
         self._background.submit(log, lambda: self._learn(log), log.endpoint.workspace)
@@ -111,8 +127,8 @@ class Engine:
         return sum(len(one.busy_with()) for one in (self._background, *self._teachers.values()))
 
     def close(self) -> None:
-        for guard in self.learners.guards.values():
-            guard.close()
+        for base in self.learners.bases.values():
+            base.close()
         for teacher in self._teachers.values():
             teacher.stop(patience=5)
         self._background.stop()
@@ -126,7 +142,7 @@ class Engine:
     def _teach(self, log: Log) -> bool:
         """True if a wrapped base has said something that calls for a fit."""
         has_news = False
-        for follower in (self.learners.get(log, target) for target in targets_of(log)):
+        for follower in (self.learners.get(log, target) for target in self.suggested_targets(log)):
             if follower.base and follower.passed_on != (position := follower.position):
                 if follower.base.follow():
                     follower.learner.outdate()
@@ -137,7 +153,7 @@ class Engine:
 
     def _learn(self, log: Log) -> bool:
         with noting_errors(log):
-            for target in targets_of(log):
+            for target in self.suggested_targets(log):
                 follower = self.learners.get(log, target)
                 self.pass_on(follower)
                 if not follower.learner.absorb(until=time.monotonic() + _TURN_SECONDS, newest_first=False):

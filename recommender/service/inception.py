@@ -4,18 +4,21 @@ import time
 from collections.abc import Sequence
 from dataclasses import replace
 
+from recommender import limits
 from recommender.documents import FLAG, Advice, Document, Entry, Option, Span, Target
 from recommender.errors import UnsupportedError, shorten
 from recommender.platforms.inception import messages
 from recommender.platforms.inception.features import HOST, Feature, find_feature, flag_feature
 from recommender.platforms.inception.reading import read_entry
 from recommender.platforms.inception.writing import write_reply
-from recommender.platforms.parsing import parse_json
+from recommender.platforms.parsing import Body, decode, in_chunks, parse_request
 from recommender.service.advising import Manner, advise
+from recommender.service.auditing import has_audit, register
 from recommender.service.engine import Engine, noting_errors
 from recommender.service.finding import Question
+from recommender.service.skipping import Skipped
 from recommender.store.directory import features_of
-from recommender.store.log import Endpoint, Log
+from recommender.store.log import IMPORTED, Endpoint, Log
 from recommender.store.targets import targets_of
 from recommender.tasks.reading import hull
 
@@ -23,28 +26,56 @@ from recommender.tasks.reading import hull
 _FINDING_SECONDS = 22.0
 
 
-def train(engine: Engine, endpoint: Endpoint, body: bytes) -> None:
+def train(engine: Engine, endpoint: Endpoint, body: Body) -> None:
     """Every edit resends every document, so only those with a new fingerprint are parsed."""
-    request = parse_json(messages.Train, body)
+    request, lists = parse_request(messages.Train, body, "documents")
     feature = find_feature(request.type_system, request.metadata.layer, request.metadata.feature)
-    for annotator, documents in request.by_annotator().items():
+    sent = [decode(one, messages.SentDocument) for one in lists["documents"]]
+    for annotator, documents in messages.by_annotator(sent).items():
         log = _open(engine, endpoint, request.metadata, feature.key, annotator)
         # Only predict requests carry the tagset.
         target = feature.target(request.metadata, next((one.labels for one in targets_of(log)), None))
-        held, sent = log.fingerprints(annotator), {document.key: document.fingerprint for document in documents}
         with noting_errors(log):
-            changed = (one for one in documents if held.get(one.key) != sent[one.key])
-            parsed = [teaching(read(one, target, feature), target) for one in changed]
             engine.define(log, [target])
-            if annotator not in engine.machine_users(log) and log.synchronise(
-                annotator, sent, parsed, keep_finished=True
-            ):
-                engine.learn_later(log)
+            if annotator not in engine.machine_users(log):
+                _learn(engine, log, annotator, documents, target, feature)
 
 
-def predict(engine: Engine, endpoint: Endpoint, body: bytes) -> dict[str, str]:
+def _learn(
+    engine: Engine,
+    log: Log,
+    annotator: str,
+    documents: Sequence[messages.SentDocument],
+    target: Target,
+    feature: Feature,
+) -> None:
+    """A document that cannot be read keeps what was last learnt from it."""
+    held, sent = log.fingerprints(annotator), {document.key: document.fingerprint for document in documents}
+    changed, skipped, has_changed = (
+        [one for one in documents if held.get(one.key) != sent[one.key]],
+        Skipped(log),
+        False,
+    )
+    for chunk in in_chunks(changed):
+        parsed = []
+        for document in chunk:
+            with skipped.trying(document_name(document.document_id, annotator)):
+                parsed.append(teaching(read(document.parse(), target, feature), target))
+        has_changed |= log.synchronise(parsed, sent)
+    if log.retire(annotator, sent, keep_finished=True) or has_changed:
+        engine.learn_later(log)
+    skipped.save()
+    if len(changed) == len(documents):
+        skipped.raise_if_all()
+
+
+def document_name(document: int, annotator: str = "") -> str:
+    return f"Document {document} of {annotator}" if annotator else f"Document {document}"
+
+
+def predict(engine: Engine, endpoint: Endpoint, body: Body) -> dict[str, str]:
     manner = Manner(time.monotonic() + _FINDING_SECONDS)
-    request = parse_json(messages.Predict, body)
+    request, _ = parse_request(messages.Predict, body, most=limits.DOCUMENT_BYTES)
     feature = find_feature(request.type_system, request.metadata.layer, request.metadata.feature)
     target = feature.target(request.metadata, request.labels(feature.layer, feature.name))
     log = _open(engine, endpoint, request.metadata, feature.key, request.document.user_id)
@@ -61,27 +92,29 @@ def predict(engine: Engine, endpoint: Endpoint, body: bytes) -> dict[str, str]:
 
 def _advice(engine: Engine, log: Log, target: Target, entry: Entry, manner: Manner) -> Sequence[Advice]:
     """A document of the audit gets none."""
-    if engine.settings_of(log).audit_share:
-        pool, key = engine.pool_of(log), entry.document.key
-        if (
-            standing := (pool.standings([key]) or pool.register([unlabelled(entry, target)])).get(key)
-        ) and standing.audit:
+    key = entry.document.key
+    if has_audit(engine, log):
+        standings = engine.pool_of(log).standings([key]) or register(engine, log, [unlabelled(entry, target)])
+        if key in standings and standings[key].audit:
             return ()
+    if log.authors_on(key) - {entry.author, IMPORTED}:
+        # A learner that knows another person's work on this very document would give it away.
+        log = log.seen_by(entry.author, alone=True)
     [reply] = advise(engine, log, target, [Question(entry.document, entry.marks)], manner)
     return reply.advice if reply else ()
 
 
-def expert_train(engine: Engine, endpoint: Endpoint, body: bytes, **_: str) -> None:
+def expert_train(engine: Engine, endpoint: Endpoint, body: Body, **_: str) -> None:
     """Flags are not labels, so there is nothing to learn."""
-    request = parse_json(messages.Train, body)
+    request, _lists = parse_request(messages.Train, body, "documents")
     flag_feature(request.type_system, request.metadata)
 
 
-def expert_predict(engine: Engine, endpoint: Endpoint, body: bytes, **suffix: str) -> dict[str, str]:
+def expert_predict(engine: Engine, endpoint: Endpoint, body: Body, **suffix: str) -> dict[str, str]:
     """Suggests the flag, as the value of the request's own feature, for the labels that the URL's suffix names."""
     # A suggestion keeps its flag after it is accepted, because the two are accepted one after the other.
     manner = Manner(time.monotonic() + _FINDING_SECONDS, with_decided=True)
-    request = parse_json(messages.Predict, body)
+    request, _ = parse_request(messages.Predict, body, most=limits.DOCUMENT_BYTES)
     flag = flag_feature(request.type_system, request.metadata)
     key = _reported_feature(engine, endpoint, request, "{layer}/{feature}".format(**suffix) if suffix else "")
     if key == flag.key:

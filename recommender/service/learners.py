@@ -9,15 +9,16 @@ from dataclasses import replace
 from itertools import islice
 
 from recommender.araida import Snapshot
-from recommender.bases.guard import Guard
+from recommender.bases.guard import Guard, SharedBase
 from recommender.config import Config, Settings, Writing
 from recommender.documents import Mark, Target
 from recommender.encoders.loading import Encoders
 from recommender.service.assembly import assemble
 from recommender.service.outcomes import Outcomes
 from recommender.service.wrapping import Wrapping
-from recommender.store.log import CURATOR, Change, Log
+from recommender.store.log import CURATOR, Change, Endpoint, Log
 from recommender.store.snapshots import latest_fit, load_snapshot, save_snapshot
+from recommender.tasks.fields import with_fields
 from recommender.tasks.writing import infer_writing
 from recommender.units import Example
 
@@ -31,7 +32,16 @@ _TELLING_ENTRIES, _TELLING_DECISIONS = 30, 2000
 
 def writing_of(log: Log, target: Target, settings: Settings) -> Writing:
     entries = (change.entry for change in log.changes() if change.entry) if target.free_text else iter(())
-    return infer_writing(target, settings, list(islice(entries, _TELLING_ENTRIES)))
+    written = (entry for entry in entries if any(mark.target == target.name for mark in entry.marks))
+    return infer_writing(target, settings, list(islice(written, _TELLING_ENTRIES)))
+
+
+def authority_of(change: Change, settings: Settings) -> int:
+    """1 for an expert or finished curation, -1 for curation that is not known to be finished, and else 0."""
+    author = change.entry.author if change.entry else ""
+    if author == CURATOR:
+        return 1 if change.finished else -1
+    return int(author in settings.experts)
 
 
 class Follower:
@@ -98,9 +108,16 @@ class Follower:
         if entry and change.finished and self.target.kind not in ("text", "sentence") and self.log.feature:
             finish = Mark(self.target.name, (), order=max(mark.order for mark in entry.marks))
             entry = replace(entry, marks=(*entry.marks, finish))
-        examples = self.task.examples(change.key, entry)
-        if entry and entry.author in (*self.settings.experts, CURATOR):
-            return [replace(example, by_expert=True) for example in examples]
+        examples = self.task.examples(change.key, entry and with_fields(entry, self.target))
+        if forgotten := [one for one in change.forgotten if one.target == self.target.name]:
+            # What is left at a forgotten place is no decision that nothing is there.
+            examples = [
+                example
+                for example in examples
+                if any(map(self.task.plain, example.labels)) or not any(one.covers(example.unit) for one in forgotten)
+            ]
+        if entry and (authority := authority_of(change, self.settings)):
+            return [replace(example, authority=authority) for example in examples]
         return examples
 
     def _restore(self, number: int, body: bytes) -> None:
@@ -114,15 +131,13 @@ class Follower:
 
 
 class Learners:
-    """Past the cap on their memory, those used least lately are dropped. They come back from the log and their fits.
-
-    While `frozen`, those that are held learn nothing more.
-    """
+    """Past the cap on their memory, those used least lately are dropped. They come back from the log and their fits."""
 
     def __init__(self, config: Config, encoders: Callable[[str], Encoders]) -> None:
         self._config, self._encoders = config, encoders
-        self.guards = {name: Guard(settings.base) for name, settings in config.recommenders.items() if settings.base}
-        self.frozen = False
+        self.bases = {
+            name: SharedBase(settings.base) for name, settings in config.recommenders.items() if settings.base
+        }
         self._lock = threading.Lock()
         self._followers: OrderedDict[tuple[Log, str], Follower] = OrderedDict()
 
@@ -130,6 +145,10 @@ class Learners:
         """The recommender's settings under the project's own plan."""
         settings = self._config.recommenders[log.endpoint.recommender]
         return settings.changed(log.plan) if log.plan else settings
+
+    def guard_for(self, endpoint: Endpoint) -> Guard | None:
+        base = self.bases.get(endpoint.recommender)
+        return base.guard_for(endpoint.workspace) if base else None
 
     def new(self, log: Log, target: Target) -> Follower:
         """One that has read nothing, and is not held."""
@@ -139,24 +158,23 @@ class Learners:
             target,
             self.settings_of(log),
             self._encoders(endpoint.workspace),
-            self.guards.get(endpoint.recommender),
+            self.guard_for(endpoint),
         )
 
     def get(self, log: Log, target: Target) -> Follower:
         """An up-to-date follower. One that no longer suits is replaced by a new one, which reads the log again."""
         key = log, target.name
         held = follower = self._followers.get(key)
-        if not follower or not (self.frozen or follower.suits(log, target, self.settings_of(log))):
+        if not follower or not follower.suits(log, target, self.settings_of(log)):
             follower = self.new(log, target)
         with self._lock:
             # Another thread may have made one meanwhile.
             if (current := self._followers.pop(key, None)) and current is not held and current.target == target:
                 follower = current
-            while self._followers and not self.frozen and self.bytes > self._config.learners_megabytes * 1024**2:
+            while self._followers and self.bytes > self._config.learners_megabytes * 1024**2:
                 self._followers.popitem(last=False)
             self._followers[key] = follower
-        if not (self.frozen and follower is held):
-            follower.catch_up()
+        follower.catch_up()
         return follower
 
     def keep_only(self, workspaces: set[str]) -> None:

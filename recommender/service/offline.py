@@ -13,13 +13,14 @@ from typing import Self
 from recommender.config import Config, Settings
 from recommender.documents import Entry, Reply, Target
 from recommender.encoders.loading import Encoders, Models
-from recommender.errors import BaseError
+from recommender.errors import BaseError, ConfigError
 from recommender.service.advising import Manner, advise
 from recommender.service.engine import Engine
 from recommender.service.finding import Question
 from recommender.service.learners import Follower
 from recommender.store.database import Database, sqlite_url
 from recommender.store.log import Endpoint, Log
+from recommender.store.targets import rename_labels, targets_of, undo_renames
 from recommender.store.vectors import VectorFile
 
 _ENDPOINT = Endpoint("default", "default", "python")
@@ -41,6 +42,20 @@ def shared_encoders(vectors: Path | None = None) -> Encoders:
     return Encoders(VectorFile(vectors), _models())
 
 
+def _check_same_job(log: Log, target: Target, folder: Path) -> None:
+    """Decisions that were made for another job would be misread, or silently left out."""
+    for held in targets_of(log) if log.latest(1) else ():
+        labels = [{label.value for label in one.labels or ()} for one in (held, target)]
+        differences = {
+            "another job": (held.kind, held.free_text) != (target.kind, target.free_text),
+            "another number of texts": held.fields != target.fields,
+            "sets of labels": held.several and not target.several,
+            "none of these labels": all(labels) and not set.intersection(*labels),
+        }
+        if found := next((name for name, differs in differences.items() if differs), None):
+            raise ConfigError(f"{folder} holds decisions with {found}. Open it as it was made, or use another folder.")
+
+
 class Offline:
     """Without a `folder`, the labels are gone once it is closed. A base that cannot be loaded is an error here."""
 
@@ -55,12 +70,13 @@ class Offline:
             shared = encoders or shared_encoders(folder and folder.absolute() / "vectors.db")
             self.engine = Engine(database, Config(recommenders={_ENDPOINT.recommender: settings}), lambda _: shared)
             cleanup.callback(self.engine.close)
-            for guard in self.engine.learners.guards.values():
+            for base in self.engine.learners.bases.values():
                 try:
-                    guard.base()
+                    base.load()
                 except Exception as error:
                     raise BaseError(f"The base model could not be loaded: {error}") from error
             self.log = Log.open(database, _ENDPOINT, "")
+            _check_same_job(self.log, target, home)
             [self.target] = self.engine.define(self.log, [target])
             self.close = cleanup.pop_all().close
 
@@ -75,7 +91,15 @@ class Offline:
         return self.engine.learners.get(self.log, self.target)
 
     def record(self, entries: Sequence[Entry]) -> None:
-        self.log.record(entries)
+        self.log.record(entries, anew=True)
+
+    def rename(self, old: Sequence[str], new: str | None) -> None:
+        """Without `new`, undo the renames of `old`."""
+        if new is None:
+            undo_renames(self.log, self.target.name, old)
+        else:
+            rename_labels(self.log, self.target.name, old, new)
+        [self.target] = targets_of(self.log)
 
     def settle(self) -> None:
         self.engine.learn_now(self.log)

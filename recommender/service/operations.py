@@ -2,7 +2,9 @@
 
 import hmac
 import os
+import re
 import time
+from functools import lru_cache
 
 from flask import Flask, Response, abort, g, request
 from flask.typing import ResponseReturnValue
@@ -14,12 +16,19 @@ from prometheus_client import (
     ProcessCollector,
     generate_latest,
 )
-from sqlalchemy import select
 from sqlalchemy.exc import SQLAlchemyError
 
 from recommender.service.engine import Engine
+from recommender.store.database import upsert
+from recommender.store.schema import probes
 
 _BUCKETS = (0.01, 0.03, 0.1, 0.3, 1, 3, 10, 30, 100)
+_PROBE_BYTES = 64 * 1024
+
+
+def why_unwritable(error: Exception) -> str:
+    is_full = re.search("disk is full|No space left|disk I/O", str(error))
+    return f"The database cannot be written to, because {'its disk is full' if is_full else 'it is busy or down'}."
 
 
 def add_operations(app: Flask, engine: Engine) -> None:
@@ -31,8 +40,8 @@ def add_operations(app: Flask, engine: Engine) -> None:
         "recommender_background_jobs": ("Jobs that wait or run", lambda: engine.backlog),
         "recommender_learner_bytes": ("Memory of the learners held", lambda: engine.learners.bytes),
         "recommender_bases_down": (
-            "Bases that are not up",
-            lambda: sum(one.state != "up" for one in engine.learners.guards.values()),
+            "Bases that are not up for some workspace",
+            lambda: sum(not one.is_up for one in engine.learners.bases.values()),
         ),
     }
     for name, (meaning, value) in gauges.items():
@@ -54,14 +63,20 @@ def add_operations(app: Flask, engine: Engine) -> None:
     def health() -> ResponseReturnValue:
         return {"status": "UP"}
 
+    @lru_cache(1)
+    def trouble(_second: int) -> str:
+        """Tries to store as much as some labels take. Anyone may ask, so it does that at most once a second."""
+        try:
+            with engine.database.writing() as connection:
+                upsert(connection, probes, [{"id": 0, "body": os.urandom(_PROBE_BYTES)}])
+        except SQLAlchemyError as error:
+            return why_unwritable(error)
+        return ""
+
     @app.get("/ready")
     def ready() -> ResponseReturnValue:
-        try:
-            with engine.database.reading() as connection:
-                connection.execute(select(1))
-        except SQLAlchemyError:
-            return {"status": "DOWN", "error": "The database cannot be reached."}, 503
-        return {"status": "UP"}
+        error = trouble(int(time.monotonic()))
+        return ({"status": "DOWN", "error": error}, 503) if error else {"status": "UP"}
 
     @app.get("/metrics")
     def metrics() -> ResponseReturnValue:

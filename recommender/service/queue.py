@@ -13,7 +13,6 @@ from recommender.service.learners import Follower
 from recommender.service.ranking import Advance, choose, rank
 from recommender.store.log import Log
 from recommender.store.pool import Standing
-from recommender.store.targets import targets_of
 from recommender.triage.eat import LEAST_FLAGGED_ERROR
 
 # The queue is filled a wave at a time, so that later choices profit from the earlier answers.
@@ -31,7 +30,7 @@ def questions_of(entries: Sequence[Entry]) -> list[Question]:
 
 def followers_of(engine: Engine, log: Log) -> list[Follower]:
     """Those that have learnt from every annotator, with every decision in their memory."""
-    followers = [engine.learners.get(log.seen_by(""), target) for target in targets_of(log)]
+    followers = [engine.learners.get(log.seen_by(""), target) for target in engine.suggested_targets(log)]
     for follower in followers:
         follower.learner.absorb()
     return followers

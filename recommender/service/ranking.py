@@ -43,7 +43,7 @@ def rank(
     for start in range(0, len(questions), _DOCUMENTS_AT_ONCE):
         some, rows = questions[start : start + _DOCUMENTS_AT_ONCE], slice(start, start + _DOCUMENTS_AT_ONCE)
         for follower in followers:
-            owners, units = _units(follower, some)
+            owners, units = units_of(follower, some)
             if follower.base and units:
                 follower.base.ask(units, patient=True)(units, math.inf)
             weighed = follower.learner.weigh(units, weigh, among=len(units) * len(questions) // len(some))
@@ -71,7 +71,7 @@ def choose(
     """The first `count` of `order` that are not near-duplicates. The paper takes them as they come."""
 
     def points_of(some: Sequence[Question]) -> Floats:
-        owners, units = _units(follower, some, _UNITS_COMPARED)
+        owners, units = units_of(follower, some, _UNITS_COMPARED)
         if not (parts := follower.learner.points(units)):
             return np.zeros((len(some), 0))
         points = np.zeros((len(some), parts[0].shape[1]), np.float32)
@@ -100,7 +100,7 @@ def _by_dart(follower: Follower, questions: Sequence[Question]) -> Ints:
     return dart_order(inputs, types, labelled, settings.tokens)
 
 
-def _units(follower: Follower, questions: Sequence[Question], most: int | None = None) -> tuple[Ints, list[Unit]]:
+def units_of(follower: Follower, questions: Sequence[Question], most: int | None = None) -> tuple[Ints, list[Unit]]:
     """The units of all the documents, and the number of the document that each belongs to."""
     passages = (follower.task.passages(one.document, one.marks, follower.learner.sample) for one in questions)
     units = [[unit for passage in some for unit in passage.units()][:most] for some in passages]

@@ -6,12 +6,23 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from recommender.limits import BATCH_BYTES, CORPUS_BYTES, DOCUMENT_BYTES, PART_BYTES
 from recommender.platforms.inception import messages as from_inception
 from recommender.platforms.label_studio import messages as from_label_studio
+from recommender.platforms.parsing import Body
 from recommender.service import inception, label_studio
 from recommender.service.engine import Engine
 from recommender.store.log import Endpoint, Platform
 from recommender.store.workspaces import FIRST
+
+_MOST_BYTES: dict[type[BaseModel], int] = {
+    from_label_studio.Setup: PART_BYTES,
+    from_label_studio.Predict: BATCH_BYTES,
+    from_label_studio.Webhook: BATCH_BYTES,
+    from_label_studio.Train: BATCH_BYTES,
+    from_inception.Predict: DOCUMENT_BYTES,
+    from_inception.Train: CORPUS_BYTES,
+}
 
 
 @dataclass(frozen=True)
@@ -25,12 +36,16 @@ class Route:
     message: type[BaseModel] | None = None
 
     @property
+    def most_bytes(self) -> int:
+        return _MOST_BYTES[self.message] if self.message else 0
+
+    @property
     def path(self) -> str:
         return f"/{self.platform}{self.action}"
 
 
-def _health(engine: Engine, endpoint: Endpoint, body: bytes, **_: str) -> dict[str, Any]:
-    guard = engine.learners.guards.get(endpoint.recommender)
+def _health(engine: Engine, endpoint: Endpoint, body: Body, **_: str) -> dict[str, Any]:
+    guard = engine.learners.guard_for(endpoint)
     return {"status": "UP", "learning": engine.is_learning(endpoint)} | (
         {"base": guard.status(with_usage=endpoint.workspace == FIRST)} if guard else {}
     )

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import Any
 
@@ -19,8 +20,8 @@ logger = logging.getLogger(__name__)
 
 
 class Server(BaseApplication):  # type: ignore[misc]
-    def __init__(self, bind: str, installation: Installation) -> None:
-        self._bind, self._installation = bind, installation
+    def __init__(self, bind: str, installation: Installation, on_listening: Callable[[], None]) -> None:
+        self._bind, self._installation, self._on_listening = bind, installation, on_listening
         self._ready: list[str] = []
         self._cleanup = ExitStack()
         super().__init__()
@@ -52,6 +53,7 @@ class Server(BaseApplication):  # type: ignore[misc]
             "keepalive": 0,
             "control_socket_disable": True,
             "logconfig_dict": LOGGING,
+            "when_ready": lambda _arbiter: self._on_listening(),
             # A connection must not be shared across a fork.
             "pre_fork": lambda _arbiter, _worker: self._installation.database.close(),
             "worker_exit": lambda _arbiter, _worker: self._cleanup.close(),

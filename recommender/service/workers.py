@@ -4,6 +4,7 @@ A job only says what to look at, and the log says what is left to do. So one tha
 asked for again, and one that runs twice does nothing the second time.
 """
 
+import threading
 import time
 from contextlib import suppress
 from typing import Any, Self
@@ -12,7 +13,7 @@ import procrastinate
 from procrastinate.exceptions import AlreadyEnqueued
 from sqlalchemy import inspect
 
-from recommender.connect.upkeep import tend_in_turn
+from recommender.connect.upkeep import THREADS, platform_of, tend
 from recommender.errors import ConfigError
 from recommender.installation import Installation
 from recommender.service.learners import Follower
@@ -37,6 +38,8 @@ class Workers:
         self._upkeep = self._app.task(name="upkeep", retry=procrastinate.RetryStrategy(max_attempts=5, wait=5))(
             self._run_upkeep
         )
+        # Fits take processor time and memory, where upkeep mostly waits.
+        self._fitting = threading.Semaphore(2)
         self._asked: dict[tuple[Log, str], tuple[int, float]] = {}
         with database.waiting_for("task queue"), database.writing() as connection:
             if not inspect(connection).has_table("procrastinate_jobs"):
@@ -51,7 +54,7 @@ class Workers:
 
     def work(self) -> None:
         """Until a signal ends it."""
-        self._app.run_worker(delete_jobs="always", fetch_job_polling_interval=2)
+        self._app.run_worker(delete_jobs="always", fetch_job_polling_interval=2, concurrency=THREADS)
 
     def ask_for_fit(self, follower: Follower) -> None:
         log, name, now = follower.log, follower.target.name, time.monotonic()
@@ -63,9 +66,11 @@ class Workers:
     def ask_for_upkeep(self, log: Log, in_full: bool) -> None:
         self._defer(self._upkeep, log_id=log.id, in_full=in_full)
 
-    def _defer(self, task: Any, **arguments: object) -> None:
+    def _defer(self, task: Any, seconds: int = 0, **arguments: object) -> None:
         with suppress(AlreadyEnqueued):
-            task.configure(queueing_lock=f"{task.name} {arguments}").defer(**arguments)
+            task.configure(queueing_lock=f"{task.name} {arguments}", schedule_in={"seconds": seconds}).defer(
+                **arguments
+            )
 
     def _run_fit(self, log_id: int, view: str, name: str, after: int) -> None:
         """`after` is the fit that the server found wanting."""
@@ -75,10 +80,15 @@ class Workers:
             for target in (target for target in targets_of(log) if target.name == name):
                 follower = engine.learners.get(log.seen_by(view), target)
                 if follower.fit_number == after:
-                    follower.learner.absorb(newest_first=False)
-                    follower.learner.outdate()
-                    follower.fit()
+                    with self._fitting:
+                        follower.learner.absorb(newest_first=False)
+                        follower.learner.outdate()
+                        follower.fit()
 
     def _run_upkeep(self, log_id: int, in_full: bool) -> None:
-        for log in logs_where(self._installation.database, id=log_id):
-            tend_in_turn(self._installation.engine, self._installation.links, log, in_full=in_full)
+        """One that must wait for its project or its platform is put off, so that it keeps no thread from the others."""
+        engine, links = self._installation.engine, self._installation.links
+        for log in logs_where(engine.database, id=log_id):
+            with engine.database.exclusively(f"platform {platform_of(links, log)}") as is_free:
+                if not (is_free and tend(engine, links, log, in_full=in_full)):
+                    self._defer(self._upkeep, seconds=1, log_id=log_id, in_full=in_full)

@@ -5,7 +5,7 @@ import math
 import threading
 import time
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from itertools import islice
@@ -17,6 +17,7 @@ from recommender.documents import Label
 from recommender.errors import RecommenderError, UnsupportedError
 from recommender.store.guesses import Said, load_guesses, save_guesses
 from recommender.store.log import Log
+from recommender.store.trainers import claim_model, trainer_of
 from recommender.tasks import Task
 from recommender.tasks.items import Items
 from recommender.units import Opinion, Unit, digest
@@ -29,6 +30,10 @@ _HELD_ITEMS = 5_000
 _JUDGED_ITEMS = 500
 # Of a bulk import, a base that learns is taught all but the last share first, and judged on that.
 _BULK, _HELD_BACK = 100, 0.2
+
+_TAKEN = "is trained by another project or annotator, and keeps one model for all"
+# It stands for a decided item. An undecided one is asked about again.
+_NO_ANSWER = Said(None, (), (), "", 0)
 
 Heard = tuple[Said, list[Opinion | None]]
 
@@ -47,17 +52,23 @@ class Wrapping:
         self._learnt: Base | None = None
         self._taught: int | None = None  # A hash of the lessons that the base has learnt.
         self._refusal = "writes no texts" if self._items.job == "writing" and not guard.settings.writes else ""
-        self._failure = ""
+        self._failure, self._is_taken, self._expired_at = "", False, 0.0
+        self._key = digest(log.uid, str(log.id), log.view, task.target.name)
 
     @property
     def trouble(self) -> str:
         """Completes "The base model …", or is empty."""
-        return self._refusal or self.guard.trouble or self._failure
+        return _TAKEN if self._is_taken else self._refusal or self.guard.trouble or self._failure
 
     def opinions(self, units: Sequence[Unit]) -> list[Opinion | None]:
-        heard = self._recall(units)
+        heard = {} if self._is_taken else self._recall(units)
         found = ((heard.get(self._items.key(unit)), unit) for unit in units)
         return [one[1][unit.mentions[0].start if len(one[1]) > 1 else 0] if one else None for one, unit in found]
+
+    def expire(self) -> None:
+        """Ask again about every undecided item, unless the base's answers are good for ever."""
+        if self.guard.settings.lifetime < math.inf:
+            self._expired_at = time.time()
 
     def ask(self, units: Sequence[Unit], *, patient: bool = False) -> Callable[[Sequence[Unit], float], None]:
         """Starts asking about the units that need it. The result waits for some of them, up to a deadline.
@@ -65,15 +76,17 @@ class Wrapping:
         What was said of a decided unit stands. A base that has learnt is not asked about one: it may know the answer.
         """
         heard, asked, now = self._recall(units), self._asked(), time.time()
+        oldest = max(now - self.guard.settings.lifetime, self._expired_at)
 
         def is_wanted(key: str, unit: Unit) -> bool:
             if self.learner.decision_on(unit.key):
                 return key not in heard and self._taught is None
             said = heard[key][0] if key in heard else None
-            return not said or said.asked != asked or now - said.time > self.guard.settings.lifetime
+            return not said or said.asked != asked or said.time < oldest
 
         wanted = {key: some for key, some in self._by_item(units).items() if is_wanted(key, some[0])}
-        call, counts = self._start(wanted), {key: count for count, key in enumerate(wanted, 1)}
+        failed = [key for key in wanted if key in heard and not heard[key][0].asked]
+        call, counts = self._start(wanted, failed), {key: count for count, key in enumerate(wanted, 1)}
 
         def wait(some: Sequence[Unit], deadline: float) -> None:
             self._wait(call, max(counts.get(self._items.key(unit), 0) for unit in some), deadline, patient=patient)
@@ -82,6 +95,8 @@ class Wrapping:
 
     def follow(self) -> bool:
         """Hear the base on new decisions, and only then teach it. True if it said something new."""
+        if not self._may_call():
+            return False
         decided = self._by_item(example.unit for example in self.learner.in_force())
         latest = list(decided)[-_JUDGED_ITEMS:]
         heard = self._recall([decided[key][0] for key in latest])
@@ -115,24 +130,38 @@ class Wrapping:
         target, log = self._task.target, self._log
         used = {self._task.plain(label.value) or "" for label in self.learner.labels()} - {""}
         labels = target.labels or tuple(Label(value, value) for value in sorted(used))
-        key = digest(log.uid, str(log.id), log.view, target.name)
-        return Brief(self._items.job, labels, target.several, key, log.endpoint.platform, log.project, log.view)
+        return Brief(
+            self._items.job, labels, target.several, self._key, log.endpoint.platform, log.project, log.annotator
+        )
 
     def _asked(self) -> str:
         return digest(repr(self._brief().labels), str(self._taught))
 
-    def _start(self, wanted: dict[str, list[Unit]]) -> Call:
+    def _may_call(self, *, to_teach: bool = False) -> bool:
+        """A model that all its callers share belongs to the first learner that teaches it."""
+        if model := self.guard.settings.shared_model:
+            if to_teach and not trainer_of(self._log.database, model):
+                claim_model(self._log.database, model, self._key)
+            self._is_taken = trainer_of(self._log.database, model) not in (None, self._key)
+        return not self._is_taken
+
+    def _start(self, wanted: dict[str, list[Unit]], failed: Collection[str] = ()) -> Call:
         keys, asked = iter(wanted), self._asked()
 
         def keep(items: Sequence[Item], answers: Answers) -> Callable[[], None]:
             said = {
-                key: Said(answer, item.spans, item.tokens, asked, time.time())
+                key: _NO_ANSWER
+                if isinstance(answer, Exception)
+                else Said(answer, item.spans, item.tokens, asked, time.time())
                 for item, answer, key in zip(items, answers, keys, strict=False)
             }
             self._hold(said)
             return lambda: self._save(said)
 
-        call = Call([self._item(units) for units in wanted.values() if not self._refusal], keep)
+        items = (
+            {key: self._item(units) for key, units in wanted.items()} if self._may_call() and not self._refusal else {}
+        )
+        call = Call([*items.values()], keep, {items[key] for key in failed if key in items})
         self.guard.start(call, self._brief(), self._learnt)
         return call
 
@@ -153,6 +182,8 @@ class Wrapping:
         base, taught = self._learnt or self.guard.base(), hash(frozenset(lessons))
         if not isinstance(base, LearningBase) or taught == self._taught or self._refusal:
             return
+        if not self._may_call(to_teach=bool(lessons)):
+            return
         try:
             self._learnt, self._taught, self._failure = base.learn(lessons, self._brief()), taught, ""
         except UnsupportedError as error:
@@ -164,7 +195,7 @@ class Wrapping:
 
     def _silence(self, keys: Iterable[str]) -> None:
         """The base is never asked about these items, for example because it has learnt them unheard."""
-        if said := dict.fromkeys(keys, Said(None, (), (), "", 0)):
+        if said := dict.fromkeys(keys, _NO_ANSWER):
             self._hold(said)
             self._save(said)
 

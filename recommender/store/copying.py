@@ -1,12 +1,43 @@
 """Copies an installation's rows to another database: a backup, a restore, a move, or one workspace's export."""
 
+import sqlite3
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from alembic.util import CommandError
 from sqlalchemy import delete, func, insert, select, text
 
 from recommender.errors import ConfigError
-from recommender.store.database import Database
-from recommender.store.schema import entries, logs, metadata, workspaces
+from recommender.store.database import Database, sqlite_url
+from recommender.store.schema import entries, logs, metadata, probes, sessions, trainers, workspaces
 
 _ROWS_AT_ONCE = 200
+
+
+@contextmanager
+def upgraded_copy(file: Path, scratch: Path) -> Iterator[Database]:
+    """A backup as today's schema has it. The file stays as it is, so that the release that wrote it can read it."""
+    with (
+        tempfile.TemporaryDirectory(dir=scratch) as folder,
+        closing(Database(sqlite_url(Path(folder, "copy.db")))) as copy,
+    ):
+        # Without a write-ahead log beside it, the file is read without making one, so its folder may be read-only.
+        mode = "mode=ro" if Path(f"{file}-wal").exists() else "immutable=1"
+        try:
+            with (
+                closing(sqlite3.connect(f"{file.absolute().as_uri()}?{mode}", uri=True)) as source,
+                closing(sqlite3.connect(str(copy.url.database))) as goal,
+            ):
+                source.execute("SELECT * FROM alembic_version")
+                source.backup(goal)
+            copy.migrate()
+        except (CommandError, sqlite3.DatabaseError) as error:
+            raise ConfigError(
+                f"{file} cannot be restored: {error}. It must be a backup from this release or an earlier one."
+            ) from error
+        yield copy
 
 
 def copy_database(source: Database, goal: Database, *, workspace: str | None = None) -> int:
@@ -16,7 +47,9 @@ def copy_database(source: Database, goal: Database, *, workspace: str | None = N
             raise ConfigError("The database to write to holds projects already. Use an empty one.")
         writing.execute(delete(workspaces).where(workspaces.c.name == workspace) if workspace else delete(workspaces))
         own = select(logs.c.id).filter_by(workspace=workspace)
-        for table in metadata.sorted_tables:
+        # A session that has ended since a backup must not come back with it.
+        left_out = {sessions, probes, *([trainers] if workspace else [])}
+        for table in (table for table in metadata.sorted_tables if table not in left_out):
             query = select(table)
             if workspace:
                 column = {workspaces: workspaces.c.name, logs: logs.c.workspace}.get(table)

@@ -3,7 +3,7 @@
 import hashlib
 import threading
 import time
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import Any
@@ -11,7 +11,20 @@ from typing import Any
 from alembic import command
 from alembic.config import Config
 from filelock import FileLock, Timeout
-from sqlalchemy import URL, BigInteger, Connection, Table, create_engine, event, func, literal, make_url, select
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import (
+    URL,
+    BigInteger,
+    Connection,
+    NullPool,
+    Table,
+    create_engine,
+    event,
+    func,
+    literal,
+    make_url,
+    select,
+)
 from sqlalchemy.dialects import postgresql, sqlite
 
 
@@ -39,6 +52,8 @@ class Database:
             max_overflow=60 if self.is_sqlite else 12,
             pool_pre_ping=not self.is_sqlite,
         )
+        # A lock may be held for as long as a slow platform takes, so it gets a connection outside the pool.
+        self._locks = create_engine(self.url, poolclass=NullPool)
         # SQLite makes a waiting writer sleep and retry. A lock hands over at once.
         self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
         if self.is_sqlite:
@@ -81,7 +96,7 @@ class Database:
             finally:
                 lock.release()
         else:
-            with self._engine.begin() as connection:
+            with self._locks.begin() as connection:
                 yield connection.execute(
                     select(func.pg_try_advisory_xact_lock(literal(int.from_bytes(digest), BigInteger)))
                 ).scalar_one()
@@ -126,6 +141,15 @@ def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any
         connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows)
     else:
         connection.execute(insert.on_conflict_do_nothing(), rows)
+
+
+def readable[T](adapter: TypeAdapter[T], rows: Iterable[Sequence[Any]]) -> dict[str, T]:
+    """Rows of a key and a JSON body that can be worked out again. A damaged one counts as missing."""
+    found = {}
+    for key, body in rows:
+        with suppress(ValidationError):
+            found[key] = adapter.validate_json(body)
+    return found
 
 
 def in_parts[T](values: Sequence[T]) -> Iterator[Sequence[T]]:

@@ -8,7 +8,7 @@ from sqlalchemy import select
 
 from recommender.bases.protocol import Guess
 from recommender.documents import Span
-from recommender.store.database import in_parts, upsert
+from recommender.store.database import in_parts, readable, upsert
 from recommender.store.log import Log
 from recommender.store.schema import guesses
 
@@ -31,7 +31,7 @@ def load_guesses(log: Log, target: str, base: str, items: Sequence[str]) -> dict
     query = select(guesses.c.item, guesses.c.body).filter_by(log_id=log.id, view=log.view, target=target, base=base)
     with log.database.reading() as connection:
         parts = (connection.execute(query.where(guesses.c.item.in_(part))) for part in in_parts(items))
-        return {row.item: _BODY.validate_json(row.body) for part in parts for row in part}
+        return readable(_BODY, (row for part in parts for row in part))
 
 
 def save_guesses(log: Log, target: str, base: str, said: Mapping[str, Said]) -> None:

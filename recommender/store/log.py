@@ -9,16 +9,19 @@ from typing import Any, Literal
 from sqlalchemy import ColumnElement, Row, Select, delete, exists, func, select, true, update
 
 from recommender import limits
-from recommender.documents import Entry
+from recommender.documents import Entry, Mark
 from recommender.errors import LimitError
 from recommender.store.database import Database, in_parts, now, upsert
-from recommender.store.schema import documents, entries, logs, notes, served
-from recommender.store.writer import FOREVER, REVIEW_NOTE, Writer, entry_in
+from recommender.store.forgotten import Forgotten
+from recommender.store.schema import IN_RANDOM_AUDIT, documents, entries, logs, notes, served
+from recommender.store.writer import FOREVER, REVIEW_NOTE, Writer, entry_in, forgotten_in
 
 Platform = Literal["label-studio", "inception", "python"]
 
 # The authors whose entries every annotator's learner sees. The second is INCEpTION's own name.
 IMPORTED, CURATOR = "imported file", "CURATION_USER"
+# Ends the name of a view. No user's name holds a line break.
+_ALONE = "\nalone"
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,7 @@ class Change:
     entry: Entry | None
     finished: bool
     audit: bool
+    forgotten: tuple[Forgotten, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -80,8 +84,14 @@ class Log:
                 found = connection.execute(query).one()
         return cls.of(database, found)
 
-    def seen_by(self, annotator: str) -> Log:
-        return replace(self, view=annotator)
+    def seen_by(self, annotator: str, *, alone: bool = False) -> Log:
+        """An annotator who is `alone` does not see the curator's entries either."""
+        return replace(self, view=annotator + _ALONE * alone)
+
+    @property
+    def annotator(self) -> str:
+        """Whose view this is, or empty for that of all."""
+        return self.view.removesuffix(_ALONE)
 
     def row(self) -> Row[Any]:
         with self.database.reading() as connection:
@@ -100,10 +110,11 @@ class Log:
         """Changes whenever a suggestion might, and never comes back."""
         return version_of(self.row())
 
-    def record(self, offered: Sequence[Entry], *, only_newer: bool = False) -> bool:
+    def record(self, offered: Sequence[Entry], *, only_newer: bool = False, anew: bool = False) -> bool:
         """Add or replace entries, except those deleted or outdated since they were sent. True if anything changed.
 
-        With `only_newer`, an entry must have a later stamp than the one that it replaces.
+        With `only_newer`, an entry with the stamp of the stored one is that one read again, and only corrects its
+        labels. `anew` says that a person gives these entries now, so they count even if the same were forgotten.
         """
         if not offered:
             return False
@@ -112,35 +123,46 @@ class Log:
             for entry in writer.admitted(sorted(offered, key=lambda entry: entry.stamp)):
                 old = held.get(entry.key)
                 if old is None or entry.stamp > old.stamp or (entry.stamp == old.stamp and not only_newer):
-                    writer.put(entry, old)
+                    writer.put(entry, old, anew=anew)
+                elif entry.stamp == old.stamp and entry.marks and (before := entry_in(old)):
+                    writer.put(_read_again(before, entry), old)
         return writer.changed
 
     def synchronise(
-        self, author: str, sent: Mapping[str, str], parsed: Sequence[Entry], *, keep_finished: bool = False
+        self,
+        parsed: Sequence[Entry],
+        fingerprints: Mapping[str, str],
+        *,
+        finished: Mapping[str, bool] | None = None,
+        read_at: int | None = None,
     ) -> bool:
-        """Make an author's entries equal a platform's full list, whatever the stamps say. True if anything changed.
+        """Store entries as a platform has them, even if their stamps are the same or missing. True if anything changed.
 
-        `sent` has the fingerprint of every entry of that list, and `parsed` holds those whose fingerprint is not the
-        stored one. Other entries are retired; they return if they are sent again. A list that
-        leaves out documents without marks must `keep_finished` ones, which say that there is nothing in them.
+        `finished` tells which are complete, which INCEpTION says only over its API. `read_at` is the log's position
+        from before they were read from there. An entry that has changed since then is newer, and stays.
         """
         with self.changing() as writer:
             held = writer.held(entries.c.key, [entry.key for entry in parsed])
             for entry in writer.admitted(parsed):
-                writer.put(entry, held.get(entry.key), sent[entry.key])
-            for row in writer.live(entries.c.author == author):
-                if row.key not in sent and not (keep_finished and row.finished):
-                    # The stamp moves on, so that `record` does not bring back the very state that was retired.
-                    writer.bury(row.key, row.stamp + 1, row.author)
+                old = held.get(entry.key)
+                if old is None or read_at is None or not (old.position > read_at or 0 < entry.stamp < old.stamp - 1):
+                    writer.put(entry, old, fingerprints.get(entry.key, ""), finished=(finished or {}).get(entry.key))
         return writer.changed
 
-    def mark_finished(self, keys: Collection[str]) -> None:
-        """These entries, and no others, are complete. INCEpTION tells that only over its API."""
+    def retire(
+        self, author: str, kept: Collection[str], *, keep_finished: bool = False, read_at: int | None = None
+    ) -> bool:
+        """Unlearn an author's entries that a platform's full list lacks. They return if they are sent again.
+
+        A list that leaves out documents without marks must `keep_finished` ones, which say that there is nothing in
+        them. Entries that changed after the position `read_at` are newer than the list, and stay.
+        """
         with self.changing() as writer:
-            for row in writer.live(entries.c.author != IMPORTED):
-                if row.finished != (row.key in keys):
-                    values = {"finished": not row.finished, "position": writer.advance()}
-                    writer.connection.execute(update(entries).filter_by(log_id=self.id, key=row.key).values(values))
+            for row in writer.live((entries.c.author == author) & _unchanged_since(read_at)):
+                if row.key not in kept and not (keep_finished and row.finished):
+                    # The stamp moves on, so that `record` does not bring back the very state that was retired.
+                    writer.bury(row.key, row.stamp + 1, row.author, row.forgotten)
+        return writer.changed
 
     def delete_entries(self, keys: Sequence[str]) -> bool:
         """Delete for good, even an entry that has not arrived yet."""
@@ -154,9 +176,13 @@ class Log:
         """Delete for good every entry on these documents, even one that has not arrived yet."""
         with self.changing() as writer:
             writer.leave_tombstones("document", keys)
+            audited = select(documents.c.key).filter_by(log_id=self.id).where(IN_RANDOM_AUDIT)
             for row in writer.held(entries.c.document, keys).values():
                 writer.bury(row.key, FOREVER, row.author)
             for part in in_parts(keys):
+                writer.leave_tombstones(
+                    "audit", writer.connection.scalars(audited.where(documents.c.key.in_(part))).all()
+                )
                 for table, column in ((served, served.c.document), (documents, documents.c.key)):
                     writer.connection.execute(delete(table).filter_by(log_id=self.id).where(column.in_(part)))
         return writer.changed
@@ -165,6 +191,19 @@ class Log:
         query = select(entries.c.key, entries.c.fingerprint).filter_by(log_id=self.id, author=author)
         with self.database.reading() as connection:
             return {row.key: row.fingerprint for row in connection.execute(query)}
+
+    def authors_on(self, document: str) -> frozenset[str]:
+        """Those whose marks on a document this view sees."""
+        query = select(entries.c.author).filter_by(log_id=self.id, document=document)
+        with self.database.reading() as connection:
+            return frozenset(connection.scalars(query.where(entries.c.body.is_not(None), self._visible)))
+
+    def latest(self, count: int) -> list[Entry]:
+        """The entries that were changed last, oldest first."""
+        query = select(entries.c.body).filter_by(log_id=self.id).where(entries.c.body.is_not(None), self._visible)
+        with self.database.reading() as connection:
+            rows = connection.execute(query.order_by(entries.c.position.desc()).limit(count)).all()
+        return [entry for row in reversed(rows) if (entry := entry_in(row))]
 
     def changes(self, *, after: int = 0, documents_among: Sequence[str] | None = None) -> Iterator[Change]:
         """The latest state of every entry changed after a position, in the order of the changes."""
@@ -180,18 +219,21 @@ class Log:
         )
         with self.database.reading() as connection:
             for row in (row for part in parts for row in connection.execute(part)):
-                yield Change(row.key, row.position, entry_in(row), row.finished, row.audit)
+                yield Change(row.key, row.position, entry_in(row), row.finished, row.audit, forgotten_in(row))
 
     @property
     def _visible(self) -> ColumnElement[bool]:
-        return entries.c.author.in_([self.view, IMPORTED, CURATOR]) if self.view else true()
+        common = [IMPORTED] if self.view.endswith(_ALONE) else [IMPORTED, CURATOR]
+        return entries.c.author.in_([self.annotator, *common]) if self.view else true()
 
     @contextmanager
     def changing(self) -> Iterator[Writer]:
         """A transaction that holds this log's row, so that positions become visible in their order."""
         with self.database.writing() as connection:
             position = connection.execute(select(logs.c.position).filter_by(id=self.id).with_for_update()).scalar_one()
-            writer = Writer(connection, self.id, position, finished=self.endpoint.platform != "inception")
+            writer = Writer(
+                connection, self.id, position, finished=self.endpoint.platform != "inception", feature=self.feature
+            )
             yield writer
             upsert(connection, entries, list(writer.rows.values()))
             if writer.has_deleted:
@@ -200,6 +242,35 @@ class Log:
                 connection.execute(
                     update(logs).filter_by(id=self.id).values(position=writer.position, changed_at=now())
                 )
+
+
+def _unchanged_since(position: int | None) -> ColumnElement[bool]:
+    return true() if position is None else entries.c.position <= position
+
+
+def _read_again(held: Entry, again: Entry) -> Entry:
+    """A held entry with what a new reading of the same annotation shows for certain.
+
+    Label Studio renames labels in bulk without changing a stamp. But the config may have changed since the annotation
+    was made, so neither a missing mark nor a moved span means anything.
+    """
+    marks: list[Mark] = []
+    for target in dict.fromkeys(mark.target for mark in (*held.marks, *again.marks)):
+        old, new = ([mark for mark in one.marks if mark.target == target] for one in (held, again))
+        is_in_place = not old or {(mark.span, mark.to) for mark in old} == {(mark.span, mark.to) for mark in new}
+        marks += new if is_in_place and any(mark.labels for mark in new) else old
+    # A text of the same length keeps every span in its place.
+    old_texts = held.document.texts
+    texts = old_texts | {
+        name: text for name, text in again.document.texts.items() if len(old_texts.get(name, text)) == len(text)
+    }
+    is_same = set(marks) == set(held.marks)
+    return replace(
+        held,
+        document=replace(held.document, texts=texts),
+        marks=held.marks if is_same else tuple(marks),
+        stamp=again.stamp,
+    )
 
 
 def version_of(row: Row[Any]) -> str:

@@ -38,3 +38,5 @@ class Note[T]:
 LAST_ERROR, TITLE, BASE_STATE = Note("error", str), Note("title", str), Note("base", str)
 # How many annotations the platform last said that it has.
 PLATFORM_COUNT = Note("count", int)
+# Why each of some documents was passed over, and each of some controls is left alone.
+SKIPPED, LEFT_ALONE = Note("skipped", dict[str, str]), Note("left alone", dict[str, str])

@@ -1,14 +1,14 @@
 """The documents of a project, labelled or not, and their standing in the expert queue."""
 
 import hashlib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select, true, update
 
-from recommender.documents import Entry, Mark, Reply
+from recommender.documents import Entry, Mark
 from recommender.store.database import in_parts, upsert
 from recommender.store.log import CURATOR, Log
 from recommender.store.schema import documents, entries, tombstones
@@ -27,6 +27,9 @@ class Standing:
     flag: Flagger | None
     reason: str
     machine: bytes | None
+    flags: bytes | None
+    had_draw: bool
+    digest: str
     labelled: bool
     answered: bool
 
@@ -39,25 +42,32 @@ class Standing:
         return "Audit: a random check. Label it without a suggestion." if self.audit else self.reason
 
     @property
+    def is_in_random_audit(self) -> bool:
+        """As `IN_RANDOM_AUDIT` in the schema, which gives the reason."""
+        return self.audit and self.flag != "model"
+
+    @property
     def is_open(self) -> bool:
         """Whether nobody has labelled it, or is to."""
         return not (self.labelled or self.audit or self.flag)
 
 
 class MachineLabels(BaseModel):
-    """What `finish` wrote on a document. `earlier` is what it is replacing, which the platform may still hold."""
+    """What we wrote on a document. `earlier` is what it is replacing, which the platform may still hold.
+
+    `stamp` is the platform's time of our last change, where it tells that.
+    """
 
     marks: list[Mark]
     earlier: list[Mark] | None = None
+    stamp: int | None = None
 
     @classmethod
-    def of(cls, standing: Standing) -> MachineLabels | None:
-        return cls.model_validate_json(standing.machine) if standing.machine else None
+    def of(cls, stored: bytes | None) -> MachineLabels | None:
+        return cls.model_validate_json(stored) if stored else None
 
-    @classmethod
-    def stating(cls, replies: Mapping[str, Reply]) -> MachineLabels:
-        advice = ((name, one) for name, reply in replies.items() for one in reply.advice)
-        return cls(marks=[Mark(name, tuple(filter(None, one.labels)), one.span, one.to) for name, one in advice])
+    def to_bytes(self) -> bytes:
+        return self.model_dump_json().encode()
 
     def is_same(self, marks: Collection[Mark]) -> bool:
         given = {mark for mark in marks if mark.span or mark.labels}
@@ -82,18 +92,20 @@ class Counts:
 class Pool:
     """Without `experts`, anyone's label is an answer. A curator's always is."""
 
-    def __init__(self, log: Log, experts: Collection[str], audit_share: float) -> None:
-        self._log, self._audit_share = log, audit_share
+    def __init__(self, log: Log, experts: Collection[str]) -> None:
+        self._log = log
         on_it = entries.c.log_id == log.id, entries.c.document == documents.c.key, entries.c.body.is_not(None)
         by_expert = entries.c.author.in_([*experts, CURATOR]) if experts else true()
         self._labelled = exists().where(*on_it)
         self._answered = exists().where(*on_it, by_expert, entries.c.finished, entries.c.stamp > documents.c.flagged_at)
         self._queued = documents.c.audit | documents.c.flag.is_not(None)
 
-    def register(self, offered: Sequence[Entry], names: Mapping[str, str] | None = None) -> dict[str, Standing]:
+    def register(
+        self, offered: Sequence[Entry], on_new: Callable[[Sequence[str]], object] | None = None
+    ) -> dict[str, Standing]:
         """Add documents, each with the marks that it has before its annotation. Returns their standings.
 
-        Register a document after any labels that it arrives with: only one without a label can join the audit.
+        `on_new` is first called with the keys of those that were unknown.
         """
         bodies = {entry.document.key: ENTRY.dump_json(entry) for entry in offered}
         digests = {key: hashlib.blake2b(body, digest_size=12).hexdigest() for key, body in bodies.items()}
@@ -102,27 +114,27 @@ class Pool:
         if changed := [key for key in known if known[key] != digests[key]]:
             self.set({key: {"digest": digests[key], "body": bodies[key], "shown_at": None} for key in changed})
         if new := [key for key in bodies if key not in known]:
-            on_new = select(entries.c.document).where(entries.c.body.is_not(None))
-            labelled = {row.document for row in self._among(on_new, entries.c.document, new, entries.c.log_id)}
             stones = select(tombstones.c.name).filter_by(kind="document")
             deleted = {row.name for row in self._among(stones, tombstones.c.name, new, tombstones.c.log_id)}
-            blank = {"log_id": self._log.id, "reason": "", "flagged_at": -1, "priority": 0}
+            blank = {"log_id": self._log.id, "name": "", "reason": "", "audit": False, "flagged_at": -1, "priority": 0}
             rows = [
-                blank
-                | {"key": key, "digest": digests[key], "body": bodies[key], "name": (names or {}).get(key, "")}
-                | {"audit": key not in labelled and self._is_drawn(key)}
-                for key in new
-                if key not in deleted
+                blank | {"key": key, "digest": digests[key], "body": bodies[key]} for key in new if key not in deleted
             ]
             for part in in_parts(rows):
                 with self._log.database.writing(durable=False) as connection:
                     upsert(connection, documents, part, replace=False)
+            if on_new:
+                on_new(new)
         return self.standings([*bodies])
 
-    def widen_audit(self) -> None:
-        """After a rise in the share, draw among the documents that nobody has labelled."""
-        drawn = (one for one in self.standings().values() if not one.labelled and self._is_drawn(one.key))
-        self.set({one.key: {"audit": True, "shown_at": None} for one in drawn if not one.audit})
+    def set_audit(self, drawn: Mapping[str, bool]) -> None:
+        """Record the outcome of these documents' draws. One that has been labelled meanwhile stays as it is."""
+        self.set({key: {"had_draw": True} for key in drawn}, ~self._labelled)
+        changed = ~self._labelled & (documents.c.audit != bindparam("drawn"))
+        self.set({key: {"audit": one, "drawn": one, "shown_at": None} for key, one in drawn.items()}, changed)
+
+    def release_audits(self, keys: Sequence[str]) -> None:
+        self.set({key: {"audit": False, "shown_at": None} for key in keys}, ~self._labelled)
 
     def standings(self, keys: Sequence[str] | None = None) -> dict[str, Standing]:
         rows = (
@@ -174,11 +186,11 @@ class Pool:
 
     def flag_by_person(self, key: str, author: str, stamp: int) -> None:
         values = {
-            "flag": "person",
             "flagged_at": stamp,
             "priority": 1e9,
             "reason": f"Annotator {author} asked for an expert.",
         }
+        self.set({key: {"flag": "person"}}, documents.c.flag.is_(None))
         self.set({key: values}, (documents.c.flagged_at < stamp) & (documents.c.reason != values["reason"]))
 
     def set(self, values: Mapping[str, Mapping[str, Any]], condition: ColumnElement[bool] | None = None) -> None:
@@ -187,11 +199,6 @@ class Pool:
         for part in in_parts([{"which": key, **columns} for key, columns in values.items()]):
             with self._log.database.writing() as connection:
                 connection.execute(statement if condition is None else statement.where(condition), part)
-
-    def _is_drawn(self, key: str) -> bool:
-        """Chance decides, and nothing that the document holds."""
-        draw = hashlib.blake2b(f"{self._log.uid} {key}".encode(), digest_size=8).digest()
-        return int.from_bytes(draw) < self._audit_share * 2**64
 
     def _select(self) -> Select[Any]:
         stored = [documents.c[name] for name in Standing.__slots__ if name in documents.c]

@@ -17,6 +17,7 @@ from sqlalchemy import (
     Table,
     Text,
     UniqueConstraint,
+    false,
 )
 from sqlalchemy.schema import SchemaItem
 
@@ -62,6 +63,7 @@ logs = Table(
 )
 
 # The latest state of each entry. With a null `body`, the text is gone and only the key and the stamp remain.
+# `forgotten` lists the places whose labels a lead has had forgotten.
 entries = _beside_log(
     "entries",
     ["key"],
@@ -72,11 +74,13 @@ entries = _beside_log(
     Column("finished", Boolean, nullable=False),
     Column("fingerprint", Text),
     Column("body", LargeBinary),
+    Column("forgotten", LargeBinary),
     Index("entries_by_position", "log_id", "position"),
     Index("entries_by_document", "log_id", "document"),
 )
 
-# What must not come back: a `document`, a `mark`, or what an `author` or the whole `project` had up to a time.
+# What must not come back: a `document`, or what an `author` or the whole `project` had up to a time. An `audit`
+# tombstone stands for a deleted document of the audit, which the error bound must still count.
 tombstones = _beside_log("tombstones", ["kind", "name"], Column("stamp", BigInteger, nullable=False))
 
 targets = _beside_log("targets", ["name"], Column("body", LargeBinary, nullable=False))
@@ -108,9 +112,10 @@ guesses = _beside_log(
     Column("body", LargeBinary, nullable=False),
 )
 
-# The pool: every document that we know of, and its standing in the expert queue. `flag` says who raised it, and only
-# an entry stamped after `flagged_at` answers it. `shown_at` and `shown_flag` are the log position and the flag of what
-# the platform holds of ours, or null if that is unknown. `machine` holds the labels that `finish` wrote.
+# The pool: every document that we know of, and its standing in the expert queue. `flag` says who raised it first, and
+# only an entry stamped after `flagged_at` answers it. `shown_at` and `shown_flag` are the log position and the flag of
+# what the platform holds of ours, or null if that is unknown. `machine` holds the labels that `finish` wrote, and
+# `flags` the flags written to INCEpTION. `had_draw` tells whether it has had its chance of joining the audit.
 documents = _beside_log(
     "documents",
     ["key"],
@@ -125,6 +130,31 @@ documents = _beside_log(
     Column("shown_flag", Boolean),
     Column("machine", LargeBinary),
     Column("body", LargeBinary, nullable=False),
+    Column("flags", LargeBinary),
+    Column("had_draw", Boolean, nullable=False, server_default=false()),
+)
+# The model's flags are blind to the audit, so they take a document out of it and out of the open ones alike. A person's
+# flag does not: people see the audit, and flag its hardest documents.
+IN_RANDOM_AUDIT = documents.c.audit & documents.c.flag.is_distinct_from("model")
+
+# `rate` is each document's chance of being in the audit, or null if that is the `audit_share` of the settings.
+# `redraws` counts how often the audit was started anew, and `attempts` the models that were tested against any draw.
+audits = _beside_log(
+    "audits",
+    [],
+    Column("rate", Float),
+    Column("redraws", Integer, nullable=False),
+    Column("attempts", Integer, nullable=False),
+)
+
+# `verdict` and `body` never change. `written_at` is set once all of a certificate's labels are on the platform.
+certificates = _beside_log(
+    "certificates",
+    [],
+    Column("number", Integer, primary_key=True),
+    Column("written_at", BigInteger),
+    Column("verdict", LargeBinary, nullable=False),
+    Column("body", LargeBinary, nullable=False),
 )
 
 # What the dashboard shows and is slow to work out or known to one process only, as of a log position.
@@ -133,5 +163,26 @@ notes = _beside_log(
     ["name"],
     Column("position", BigInteger, nullable=False),
     Column("stamp", BigInteger, nullable=False),
+    Column("body", LargeBinary, nullable=False),
+)
+
+# The learner that trains a remote model which is shared by all who call it. Both are digests. A row outlives its
+# project, as the labels in that model do.
+trainers = Table("trainers", metadata, Column("model", Text, primary_key=True), Column("learner", Text, nullable=False))
+
+# Who is signed in to the dashboard, under which admin token.
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("token_hash", Text, primary_key=True),
+    Column("admin_hash", Text, nullable=False),
+    Column("ends_at", BigInteger, nullable=False),
+)
+
+# One row, which `/ready` writes to learn whether a label could be written.
+probes = Table(
+    "probes",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
     Column("body", LargeBinary, nullable=False),
 )

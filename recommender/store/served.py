@@ -9,7 +9,7 @@ from sqlalchemy import select
 
 from recommender.arrays import Floats
 from recommender.documents import Answer
-from recommender.store.database import in_parts, now, upsert
+from recommender.store.database import in_parts, now, readable, upsert
 from recommender.store.log import Log
 from recommender.store.schema import served
 from recommender.units import Finding
@@ -37,7 +37,7 @@ def load_served(log: Log, target: str, documents: Sequence[str]) -> dict[str, Se
     query = select(served.c.document, served.c.body).filter_by(log_id=log.id, view=log.view, target=target)
     with log.database.reading() as connection:
         parts = (connection.execute(query.where(served.c.document.in_(part))) for part in in_parts(documents))
-        return {row.document: _BODY.validate_json(row.body) for part in parts for row in part}
+        return readable(_BODY, (row for part in parts for row in part))
 
 
 def save_served(log: Log, target: str, documents: Mapping[str, tuple[Served, Floats]]) -> None:

@@ -12,10 +12,11 @@ from sqlalchemy import Row, delete, insert, select, update
 from sqlalchemy.exc import IntegrityError
 
 from recommender.errors import ConfigError, shorten
-from recommender.store.database import Database
-from recommender.store.schema import workspaces
+from recommender.store.database import Database, now
+from recommender.store.schema import sessions, workspaces
 
 FIRST = "default"
+SESSION_SECONDS = 12 * 3600
 
 Purpose = Literal["token_hash", "admin_hash"]
 
@@ -57,6 +58,32 @@ class Workspaces:
         with self._database.reading() as connection:
             row = connection.execute(select(workspaces).where(workspaces.c[purpose] == digest)).first()
         return _read(row) if row and hmac.compare_digest(getattr(row, purpose), digest) else None
+
+    def sign_in(self, workspace: Workspace) -> str:
+        """Begins a session on the dashboard, and returns its token."""
+        token = secrets.token_hex(20)
+        row = {
+            "token_hash": _hash(token),
+            "admin_hash": workspace.admin_hash,
+            "ends_at": now() + SESSION_SECONDS * 10**6,
+        }
+        with self._database.writing() as connection:
+            connection.execute(delete(sessions).where(sessions.c.ends_at < now()))
+            connection.execute(insert(sessions).values(row))
+        return token
+
+    def signed_in(self, token: str) -> Workspace | None:
+        """A session ends on signing out, when its time is up, or when the admin token that began it is rotated."""
+        query = select(workspaces).join(sessions, sessions.c.admin_hash == workspaces.c.admin_hash)
+        with self._database.reading() as connection:
+            row = connection.execute(
+                query.where(sessions.c.token_hash == _hash(token), sessions.c.ends_at > now())
+            ).first()
+        return _read(row) if row else None
+
+    def sign_out(self, token: str) -> None:
+        with self._database.writing() as connection:
+            connection.execute(delete(sessions).filter_by(token_hash=_hash(token)))
 
     def create(self, name: str, recommenders: Sequence[str]) -> None:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):

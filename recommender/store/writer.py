@@ -8,8 +8,9 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from sqlalchemy import Column, ColumnElement, Connection, Row, select
 
-from recommender.documents import Entry, Span
+from recommender.documents import Entry
 from recommender.store.database import in_parts, now, upsert
+from recommender.store.forgotten import FORGOTTEN, Forgotten, Place, forgetting, still_forgotten, without
 from recommender.store.schema import entries, tombstones
 
 ENTRY = TypeAdapter(Entry)
@@ -18,21 +19,17 @@ FOREVER = 2**63 - 1
 # This note quotes texts, so it goes with anything that is deleted.
 REVIEW_NOTE = "report"
 
-Tombstone = Literal["document", "mark", "author", "project"]
-
-
-def mark_name(entry: str, span: Span | None) -> str:
-    return f"{entry} {span}"
+Tombstone = Literal["document", "audit", "author", "project"]
 
 
 class Writer:
-    """`finished` is what a new entry is taken for."""
+    """`finished` is what a new entry is taken for. `feature` is the only target of an INCEpTION log."""
 
-    def __init__(self, connection: Connection, log_id: int, position: int, *, finished: bool) -> None:
+    def __init__(self, connection: Connection, log_id: int, position: int, *, finished: bool, feature: str) -> None:
         self.connection, self.position = connection, position
         self.changed = self.has_deleted = False
         self.rows: dict[str, dict[str, Any]] = {}
-        self._log_id, self._finished = log_id, finished
+        self._log_id, self._finished, self._feature = log_id, finished, feature
 
     def advance(self) -> int:
         self.position, self.changed = self.position + 1, True
@@ -44,7 +41,7 @@ class Writer:
 
     def live(self, condition: ColumnElement[bool]) -> Sequence[Any]:
         """The rows that hold marks, without their bodies."""
-        query = select(entries.c.key, entries.c.author, entries.c.stamp, entries.c.finished)
+        query = select(*(column for column in entries.c if column is not entries.c.body))
         return self.connection.execute(
             query.filter_by(log_id=self._log_id).where(entries.c.body.is_not(None), condition)
         ).all()
@@ -58,26 +55,64 @@ class Writer:
         )
 
     def admitted(self, offered: Sequence[Entry]) -> Iterator[Entry]:
-        """The entries, less whatever a tombstone covers."""
+        """The entries that no tombstone covers."""
         query, stones = select(tombstones).filter_by(log_id=self._log_id), dict[tuple[str, str], int]()
         for part in in_parts([entry.document.key for entry in offered]):
-            rows = self.connection.execute(query.where((tombstones.c.kind != "document") | tombstones.c.name.in_(part)))
+            rows = self.connection.execute(
+                query.where(tombstones.c.kind.in_(["author", "project"]) | tombstones.c.name.in_(part))
+            )
             stones |= {(row.kind, row.name): row.stamp for row in rows}
         for entry in offered:
             forgotten = max(stones.get(("author", entry.author), 0), stones.get(("project", ""), 0))
-            if not stones:
+            if ("document", entry.document.key) not in stones and not 0 < entry.stamp <= forgotten:
                 yield entry
-            elif ("document", entry.document.key) not in stones and not 0 < entry.stamp <= forgotten:
-                kept = (mark for mark in entry.marks if ("mark", mark_name(entry.key, mark.span)) not in stones)
-                yield replace(entry, marks=tuple(kept))
 
-    def put(self, entry: Entry, old: Row[Any] | None, fingerprint: str | None = None) -> None:
+    def put(
+        self,
+        entry: Entry,
+        old: Row[Any] | None,
+        fingerprint: str | None = None,
+        *,
+        anew: bool = False,
+        finished: bool | None = None,
+    ) -> None:
+        """Replace `old` by an entry, less what is forgotten. With `anew`, nothing stays forgotten.
+
+        Unless `finished` is given, the entry is as complete as the old one.
+        """
+        if not old or old.stamp != FOREVER:
+            self._put(
+                entry, old, fingerprint, still_forgotten(entry, forgotten_in(old)) if old and not anew else [], finished
+            )
+
+    def forget(self, old: Row[Any], places: Sequence[Place]) -> None:
+        if entry := entry_in(old):
+            self.has_deleted, earlier = True, forgotten_in(old)
+            known = {one.place for one in earlier}
+            forgotten = [
+                *earlier,
+                *forgetting(replace(entry, stamp=old.stamp), (one for one in places if one not in known)),
+            ]
+            self._put(replace(entry, stamp=old.stamp), old, old.fingerprint, forgotten)
+
+    def _put(
+        self,
+        entry: Entry,
+        old: Row[Any] | None,
+        fingerprint: str | None,
+        forgotten: Sequence[Forgotten],
+        finished: bool | None = None,
+    ) -> None:
         """An entry without marks teaches nothing, so only its key and stamp are kept."""
-        if old and old.stamp == FOREVER:
-            return
-        before, marks = entry_in(old) if old else None, entry.marks
+        entry, before = without(entry, forgotten), entry_in(old) if old else None
+        marks = entry.marks
+        if forgotten and self._feature and not any(mark.target == self._feature for mark in marks):
+            # The spans that forgotten relations joined teach nothing.
+            marks = ()
         if (
             before
+            and not forgotten
+            and finished is None
             and old
             and old.finished
             and not self._finished
@@ -87,8 +122,15 @@ class Writer:
             # Still empty, and known over the API to be finished.
             return
         row = {"log_id": self._log_id, "key": entry.key, "document": entry.document.key, "author": entry.author}
-        row |= {"stamp": entry.stamp, "fingerprint": fingerprint, "finished": old.finished if old else self._finished}
-        if before == (entry if marks else None):
+        was_finished = old.finished if old else self._finished
+        row |= {
+            "stamp": entry.stamp,
+            "fingerprint": fingerprint,
+            "finished": was_finished if finished is None else finished,
+        }
+        row["forgotten"] = FORGOTTEN.dump_json(tuple(forgotten)) if forgotten else None
+        is_same = row["forgotten"] == (old.forgotten if old else None) and row["finished"] == was_finished
+        if before == (entry if marks else None) and is_same:
             if not old or entry.stamp != old.stamp or fingerprint:
                 self.rows[entry.key] = row | {"position": old.position if old else 0, "body": old.body if old else None}
             return
@@ -99,14 +141,24 @@ class Writer:
         body = ENTRY.dump_json(replace(entry, marks=marks)) if marks else None
         self.rows[entry.key] = row | {"position": self.position, "body": body}
 
-    def bury(self, key: str, stamp: int, author: str) -> None:
+    def bury(self, key: str, stamp: int, author: str, forgotten: bytes | None = None) -> None:
         self.has_deleted = True
         row = {"log_id": self._log_id, "key": key, "document": "", "author": author, "finished": self._finished}
-        self.rows[key] = row | {"position": self.advance(), "stamp": stamp, "fingerprint": None, "body": None}
+        self.rows[key] = row | {
+            "position": self.advance(),
+            "stamp": stamp,
+            "fingerprint": None,
+            "body": None,
+            "forgotten": forgotten,
+        }
 
 
 def entry_in(row: Row[Any]) -> Entry | None:
     return None if row.body is None else _parse(row.body)
+
+
+def forgotten_in(row: Row[Any]) -> tuple[Forgotten, ...]:
+    return FORGOTTEN.validate_json(row.forgotten) if row.forgotten else ()
 
 
 @lru_cache(maxsize=8)

@@ -5,12 +5,12 @@ from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
 from recommender.bases.protocol import REVERSED, Guess, Guesses, Item, Job, Lesson
-from recommender.documents import Span
+from recommender.documents import PARAGRAPH_BREAK, Span
 from recommender.tasks.relations import BACKWARD, FORWARD
 from recommender.tasks.spans import BEGIN, INSIDE, answers_in, tag, units_of
 from recommender.tasks.task import Task
 from recommender.tasks.writing import Paraphrases, WritingTask
-from recommender.units import NOTHING, Example, Opinion, Unit
+from recommender.units import NOTHING, Example, Opinion, Unit, digest
 
 # A short name, such as PER, may stand for a longer one from this length on.
 _SHORTEST_PREFIX = 3
@@ -28,21 +28,22 @@ class Items:
         self._names = {label.value: label.name for label in task.target.labels or ()}
 
     def key(self, unit: Unit) -> str:
-        """All tokens of a window share one item."""
-        return unit.group if self._is_tagging else unit.key
+        """All tokens of a window share one item. Texts that differ only in their spacing may get different answers."""
+        if self._is_tagging:
+            return unit.group
+        return digest(*unit.verbatim) if unit.verbatim else unit.key
 
     def item(self, unit: Unit) -> Item:
+        texts = tuple(map(_with_line_breaks, unit.verbatim or unit.texts))
         if isinstance(self._task, Paraphrases):
-            return Item(
-                (" ".join(unit.texts),), ((len(unit.texts[0]) + 1, len(unit.texts[0]) + 1 + len(unit.texts[1])),)
-            )
+            return Item(("".join(texts),), ((len(texts[0]), len(texts[0]) + len(texts[1])),))
         if not unit.mentions:
-            return Item(unit.texts)
+            return Item(texts)
         first, last = unit.mentions[0].window, unit.mentions[-1].window
         start, tokens = first.span[0], [*first.tokens, *(last.tokens if last is not first else ())]
         spans = () if self._is_tagging else tuple(mention.span for mention in unit.mentions)
         moved = [tuple((a - start, b - start) for a, b in some) for some in (spans, tokens)]
-        return Item((first.text[start : last.span[1]],), moved[0], moved[1])
+        return Item((_with_line_breaks(first.text[start : last.span[1]]),), moved[0], moved[1])
 
     def opinions(self, guesses: Guesses, spans: Sequence[Span], tokens: Sequence[Span]) -> list[Opinion | None]:
         """One for each unit of the item with these spans and tokens, or one for all."""
@@ -116,6 +117,10 @@ class Items:
         # What a classifier leaves over belongs to its other labels, and what a tagger leaves over to no label.
         is_open = total < 1 and (self.job != "text" or not weights)
         return Opinion({**weights, NOTHING: 1 - total} if is_open else weights, graded)
+
+
+def _with_line_breaks(text: str) -> str:
+    return text.replace(PARAGRAPH_BREAK, "\n")
 
 
 def _plain(name: str) -> str:

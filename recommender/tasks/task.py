@@ -60,7 +60,7 @@ class Task(ABC):
     @property
     def labels(self) -> Sequence[Label]:
         """The learner's labels that are known before any annotation."""
-        return self.target.labels or ()
+        return [label for label in self.target.labels or () if label.value not in self.target.renames]
 
     @property
     def has_one_unit_per_finding(self) -> bool:
@@ -108,7 +108,7 @@ class Task(ABC):
         return Outcome(tuple(findings), sum(suggestion.error for suggestion in suggestions), tuple(by_base))
 
     def is_offered(self, label: str) -> bool:
-        return self._listed is None or label in self._listed or not label
+        return not label or (label not in self.target.renames and (self._listed is None or label in self._listed))
 
     def _own(self, marks: Iterable[Mark]) -> list[Mark]:
         return [mark for mark in marks if mark.target == self.target.name]
@@ -120,7 +120,7 @@ class Task(ABC):
         """
         decided: dict[Place, Mark] = {}
         for mark in self._own(marks):
-            renamed = {self.target.renames.get(label, label) for label in mark.labels} - {FLAG, NOTHING}
+            renamed = {self.target.current(label) for label in mark.labels} - {FLAG, NOTHING}
             labels = {label for label in renamed if self.is_offered(label)}
             if (labels or not mark.labels) and (self.target.several or len(labels) < 2):
                 place, order = (mark.span, mark.to), mark.order

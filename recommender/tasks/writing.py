@@ -2,9 +2,10 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import dropwhile
 
 from recommender.config import Settings, Writing
-from recommender.documents import Document, Entry, Mark, Span, Target
+from recommender.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Span, Target
 from recommender.encoders.loading import Encoders
 from recommender.errors import UnsupportedError
 from recommender.gaps import marks_in
@@ -15,6 +16,8 @@ _CONTEXT = 200
 # Labels soon repeat. So many answers that nearly all differ are no labels, and fewer if they are sentences.
 _FEWEST_ANSWERS, _FEWEST_SENTENCES, _DISTINCT_SHARE = 20, 4, 0.85
 _WORDS_OF_A_DESCRIPTION = 4
+# People answer nearly every item, and comment on some.
+_FEWEST_FILLED, _FILLED_SHARE = 3, 2 / 3
 
 
 class WritingTask(Task):
@@ -61,7 +64,9 @@ class Descriptions(WritingTask):
     def _unit(self, document: Document, span: Span | None) -> Unit:
         # A line break may be what parts two attributes.
         texts = self.texts_at(document, span)
-        return replace(Unit.of(*texts, span=span), texts=tuple(text.strip() for text in texts))
+        return replace(
+            Unit.of(*texts, span=span), texts=tuple(text.replace(PARAGRAPH_BREAK, "\n").strip() for text in texts)
+        )
 
 
 class Paraphrases(Descriptions):
@@ -83,6 +88,27 @@ class Paraphrases(Descriptions):
             text[max(start - _CONTEXT, 0) : start], text[start:end][:_CONTEXT], text[end : end + _CONTEXT], span=span
         )
         return replace(unit, form=unit.texts[1].lower())
+
+
+def is_answered(target: Target, targets: Sequence[Target], entries: Sequence[Entry]) -> bool:
+    """Whether people type answers into an optional text field, and not occasional comments. `entries` are in order."""
+    task = Descriptions(target)
+
+    def choices(entry: Entry) -> frozenset[Mark]:
+        return frozenset(replace(mark, span=None) for mark in entry.marks if mark.target != target.name)
+
+    # A field on regions needs a region to be seen.
+    rows = [(entry, any(task.written(entry))) for entry in entries]
+    rows = [(entry, filled) for entry, filled in rows if filled or task.places(entry.document, entry.marks)]
+    if rows and all(filled for _, filled in rows) and not any(len(one.labels or ()) > 1 for one in targets):
+        # The project has no labels to choose among, so its texts are what it is for.
+        return True
+    # The field may have been added just before its first use.
+    rows = list(dropwhile(lambda row: not row[1], rows))
+    if target.optional == "sometimes shown":
+        showing = {choices(entry) for entry, filled in rows if filled}
+        rows = [(entry, filled) for entry, filled in rows if choices(entry) in showing]
+    return sum(filled for _, filled in rows) >= max(_FEWEST_FILLED, _FILLED_SHARE * len(rows))
 
 
 def infer_writing(target: Target, settings: Settings, entries: Sequence[Entry]) -> Writing:

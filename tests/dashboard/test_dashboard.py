@@ -122,3 +122,31 @@ def test_only_a_current_admin_token_and_our_own_forms_get_in(page, installation)
     installation.workspaces.rotate("default", "admin_hash")
     page.reload()
     expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+
+
+def test_a_copied_cookie_stops_working_on_sign_out(page, installation):
+    cookies = {one["name"]: one["value"] for one in page.context.cookies()}
+
+    def is_signed_in():
+        return "Workspace default" in requests.get(f"{installation.origin}/dashboard/", cookies=cookies).text
+
+    assert is_signed_in()
+    press(page, "Sign out")
+    expect(page.get_by_role("heading", name="Sign in")).to_be_visible()
+    assert not is_signed_in()
+
+
+def test_a_lead_renames_a_label_and_undoes_that(page, installation):
+    project = LabelStudio(installation.url, config_of(choices(["Refund", "Delivery"]))).teach([(MIXED, "Refund")])
+    project.config = config_of(choices(["Money", "Delivery"]))
+    project.setup()
+    open_project(page)
+    expect(page.get_by_text("Refund is no longer offered")).to_be_visible()
+    page.get_by_label("Old label").fill("Refund")
+    page.get_by_label("Count it as").select_option("Money")
+    page.get_by_role("button", name="Rename", exact=True).click()
+    expect(page.get_by_text("Refund counts as Money")).to_be_visible()
+    assert "The same text was labelled Money" in project.predict(MIXED).explanation
+    page.get_by_role("button", name="Undo the rename of Refund").click()
+    expect(page.get_by_role("status").first).to_contain_text("as they were given")
+    assert "same text" not in project.predict(MIXED).explanation

@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
@@ -77,3 +79,19 @@ def test_the_cache_keeps_the_latest_vectors(tmp_path, monkeypatch):
     for key in (b"a", b"b", b"c"):
         cache.put({key: key * 2})
     assert cache.get([b"a", b"b", b"c"]) == {b"b": b"bb", b"c": b"cc"}
+
+
+@pytest.mark.parametrize("damage", ["zeroed weights", "cut short before it had checksums"])
+def test_a_damaged_model_is_prepared_again(tmp_path, monkeypatch, damage):
+    checkpoint, expected = ENGLISH[1], Transformer(ENGLISH[1]).encode(TEXTS[0])
+    folder = shutil.copytree(prepare(checkpoint), tmp_path / prepare(checkpoint).name)
+    monkeypatch.setenv("RECOMMENDER_CACHE_DIR", str(tmp_path))
+    with (folder / "model.onnx").open("r+b") as model:
+        model.seek(5_000_000)
+        if damage == "zeroed weights":
+            model.write(bytes(100_000))
+        else:
+            model.truncate()
+            (folder / "SHA256SUMS").unlink()
+    assert np.allclose(Transformer(checkpoint).encode(TEXTS[0]), expected, atol=1e-3)
+    assert (folder / "model.onnx").read_bytes()[5_000_000:5_100_000].strip(b"\0")

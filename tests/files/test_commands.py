@@ -1,8 +1,10 @@
+import errno
 import json
+from unittest.mock import Mock
 
 import pytest
 
-from recommender.errors import BadInputError
+from recommender.errors import BadInputError, ConfigError
 from tests.support.inception import Inception
 from tests.support.label_studio import LabelStudio, choices, config_of, span_labels
 from tests.support.marked import ENTITIES, sentence, sentences
@@ -56,3 +58,27 @@ def test_spans_are_imported_and_exported_with_their_provenance(install, command,
     rows = [json.loads(line) for line in (tmp_path / "b.jsonl").read_text().splitlines()]
     assert [row["provenance"] for row in rows] == ["expert"] + ["human"] * 31
     assert [tuple(span.values()) for span in rows[1]["spans"]] == sentences()[0].spans
+
+
+@pytest.mark.parametrize("output", ["a.csv", "./link.csv", "recommender.toml", "terms.csv"])
+def test_no_command_overwrites_an_input(install, command, tmp_path, output):
+    LabelStudio(install().url, config_of(choices("ab"))).submit("Hello", "a")
+    settings = '[recommenders.default]\nbase = { kind = "gazetteer", path = "terms.csv" }'
+    files = {"a.csv": CSV, "terms.csv": "term,label\nparcel,K1\n", "recommender.toml": settings}
+    for name, content in files.items():
+        (tmp_path / name).write_text(content)
+    (tmp_path / "link.csv").symlink_to("a.csv")
+    for words in (["simulate", "a.csv", "--report", output], ["export", "terms.csv"], ["backup", output]):
+        with pytest.raises(ConfigError, match=r"is also an input|exists already"):
+            command(*words)
+    assert {name: (tmp_path / name).read_text() for name in files} == files
+
+
+def test_an_export_that_fails_leaves_the_earlier_one(install, command, tmp_path, monkeypatch):
+    LabelStudio(install().url, config_of(choices("ab"))).submit("Hello", "a")
+    command("export", "out.csv")
+    before = {path: path.read_bytes() for path in tmp_path.glob("*out*")}
+    monkeypatch.setattr("recommender.files.transfer._cell", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    with pytest.raises(OSError, match="No space"):
+        command("export", "out.csv")
+    assert {path: path.read_bytes() for path in tmp_path.glob("*out*")} == before

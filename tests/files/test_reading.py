@@ -143,11 +143,13 @@ def test_a_label_studio_export_leaves_out_skips(read):
         read("a.json", content)
 
 
-def test_an_inception_project_counts_the_curated_and_the_read_sentences(tmp_path):
+@pytest.mark.parametrize(("state", "label"), [("CURATION_FINISHED", "PER"), ("CURATION_IN_PROGRESS", "ORG")])
+def test_an_inception_project_counts_finished_curation_and_the_read_sentences(tmp_path, state, label):
     with zipfile.ZipFile(tmp_path / "project.zip", "w") as archive:
+        archive.writestr("exportedproject.json", json.dumps({"source_documents": [{"name": "a.txt", "state": state}]}))
         archive.writestr("annotation/a.txt/anna.zip", export(xmi_of([Marked("👩 [Anna|ORG] left.")])))
         archive.writestr("curation/a.txt/CURATION_USER.zip", export(xmi_of([Marked("👩 [Anna|PER] left."), "Unread."])))
-    assert summary(read_dataset(tmp_path / "project.zip")) == [("👩 Anna left.", {("Anna", "PER")})]
+    assert summary(read_dataset(tmp_path / "project.zip")) == [("👩 Anna left.", {("Anna", label)})]
 
 
 def test_an_inception_export_may_be_gzipped(read):

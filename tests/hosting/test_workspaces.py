@@ -97,7 +97,7 @@ def test_a_backup_moves_to_postgresql_and_back(install, command, postgres, monke
     moved = install()
     LabelStudio(moved.url, CONFIG).submit(TEXT, "Billing")
     assert "Wrote 2 labels" in command("backup", "copy.db")
-    with pytest.raises(FileExistsError):
+    with pytest.raises(ConfigError, match="exists already"):
         command("backup", "copy.db")
 
 

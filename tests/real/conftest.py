@@ -26,6 +26,8 @@ def studio(require, tmp_path_factory):
         **dict.fromkeys(["COLLECT_ANALYTICS", "LATEST_VERSION_CHECK"], "false"),
         **dict.fromkeys(["SENTRY_DSN", "FRONTEND_SENTRY_DSN"], ""),
         "FEATURE_FLAGS_OFFLINE": "true",
+        # Fewer than we ask for.
+        "TASK_API_PAGE_SIZE_MAX": "150",
         # Makes it reject a prediction that does not fit the config.
         "fflag_feat_utc_210_prediction_validation_15082025": "true",
     }

@@ -17,8 +17,7 @@ BARE = f'<View>\n  <Text name="text" value="$text"/>\n  {choices(LABELS)}\n</Vie
 class Connected(Project):
     def tab(self, title):
         [view] = [one for one in self.call("GET", f"dm/views?project={self.id}") if one["data"]["title"] == title]
-        listed = self.call("GET", f"tasks?project={self.id}&view={view['id']}&page_size=2000&include=id")
-        return {task["id"] for task in listed["tasks"]}
+        return {task["id"] for task in self.listed(f"view={view['id']}&include=id")}
 
     def state(self):
         return [self.call("GET", f"{what}?project={self.id}") for what in ("predictions", "dm/views", "webhooks")]
@@ -39,7 +38,7 @@ def test_from_connecting_to_finishing(studio, tmp_path, command):
         from recommender.store.pool import Pool
 
         [log] = linked_logs(Installation(tmp_path / "data").database)
-        return {int(one.key) for one in Pool(log, log.plan["experts"], 0).awaiting()}
+        return {int(one.key) for one in Pool(log, log.plan["experts"]).awaiting()}
 
     def labels_held():
         return int(re.search(r"([\d,]+) labels", command("status"))[1].replace(",", ""))
@@ -76,10 +75,13 @@ def test_from_connecting_to_finishing(studio, tmp_path, command):
         # Writing takes two calls for each task, so most of the open ones go first.
         kept = [task for task in project.tasks if task not in queue][30:]
         project.act("delete_tasks", selectedItems={"all": False, "included": kept[250:]})
+        colleague, draft = project.colleague(), {"result": [], "lead_time": 1}
+        colleague.post(f"{studio.origin}/api/tasks/{kept[249]}/drafts", json=draft).raise_for_status()
         written = int(re.search(r"Wrote (\d+)", command("finish", "--max-error", 0.3, "--write"))[1])
-        tasks = project.call("GET", f"tasks?project={project.id}&fields=all&page_size=2000")["tasks"]
+        tasks = project.listed("fields=all")
         machine = {t["id"]: a for t in tasks for a in t["annotations"] if "Machine-labelled" in str(a["result"])}
-        assert len(machine) == written > 200
+        assert len(machine) == written == 249
+        assert kept[249] not in machine
         assert all(len(task["annotations"]) <= 1 for task in tasks)
         assert all(one["result"][0]["value"]["choices"] == [truth[task]] for task, one in machine.items())
         assert labels_held() == 29 + len(queue)
@@ -90,6 +92,23 @@ def test_from_connecting_to_finishing(studio, tmp_path, command):
         assert labels_held() == 30 + len(queue)
         command("export", "labels.csv")
         assert (tmp_path / "labels.csv").read_text().count('"machine"') == written - 1
+
+        path = f"tasks/{kept[1]}/annotations/{machine[kept[1]]['id']}/drafts"
+        colleague.post(f"{studio.origin}/api/{path}", json=draft).raise_for_status()
+        preview = command("finish", "--max-error", 0.01)
+        assert f"withdraw {written - 2}." in preview
+        assert f"Left alone: {kept[1]}\n" in preview
+
+
+def test_a_rename_in_bulk_is_followed(studio, server, command, tmp_path):
+    (tmp_path / "data").symlink_to(server.log.parent / "data")
+    project = Project(studio, server, [MIXED, MIXED]).teach(["Account"])
+    config = CONFIGS["classification"]
+    both = config.replace("<Choice ", '<Choice value="Profile"/><Choice ', 1)
+    project.call("PATCH", f"projects/{project.id}", {"label_config": both})
+    project.call("POST", "labels/bulk", {"project": project.id, "old_label": ["Account"], "new_label": ["Profile"]})
+    command("connect", "label-studio", studio.origin, "--project", project.id, "--token", API_TOKEN, "--audit-share", 0)
+    assert project.next_label() == "Profile"
 
 
 def test_the_doctor_names_each_trap_and_connecting_mends_it(studio, server, command, tmp_path):

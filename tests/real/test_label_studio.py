@@ -85,9 +85,17 @@ def test_highlights_sit_on_the_right_characters_and_relations_are_submitted(stud
     project.teach(map(results_of, sentences()))
 
     [_, drawn] = results_of(sentence(0))[:2]
-    asked = {"task": project.tasks[0], "context": {"result": [drawn | {"value": {"start": 0, "end": 3, "labels": []}}]}}
-    [region] = project.call("POST", f"ml/{project.connection['id']}/interactive-annotating", asked)["data"]["result"]
-    assert (region["value"]["end"], region["value"]["labels"]) == (3, ["PER"])
+
+    def completed(task, start):
+        context = {"result": [drawn | {"value": {"start": start, "end": start + 3, "labels": []}}]}
+        path = f"ml/{project.connection['id']}/interactive-annotating"
+        return [
+            one["value"] for one in project.call("POST", path, {"task": task, "context": context})["data"]["result"]
+        ]
+
+    [region] = completed(project.tasks[-1], text.index("Sofia"))
+    assert (region["text"], region["labels"]) == ("Sof", ["PER"])
+    assert completed(project.tasks[0], 0) == []
 
     project.open(page)
     expect(page.locator(".htx-highlight")).to_have_text(["Quartz Systems", "Sofia Lindqvist"])

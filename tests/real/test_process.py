@@ -4,6 +4,7 @@ import sqlite3
 import threading
 from contextlib import closing, suppress
 
+import psutil
 import pytest
 import requests
 
@@ -56,7 +57,7 @@ def test_every_acknowledged_label_survives_kill_9(tmp_path):
         assert studio.setup()["model_version"] not in versions
 
 
-def test_a_restart_changes_no_suggestion_even_without_snapshots_and_vectors(tmp_path):
+def test_a_restart_changes_no_suggestion_even_with_damaged_snapshots_and_vectors(tmp_path):
     def score():
         with Recommender(tmp_path) as server:
             studio.url = f"{server.url}/label-studio"
@@ -70,10 +71,37 @@ def test_a_restart_changes_no_suggestion_even_without_snapshots_and_vectors(tmp_
     assert score() == pytest.approx(before, abs=0.002)
 
     with closing(sqlite3.connect(tmp_path / "data/recommender.db")) as database, database:
-        database.execute("UPDATE snapshots SET body = x'00'")
-    for path in tmp_path.glob("data/vectors.db*"):
-        path.unlink()
+        [(body,)] = database.execute("SELECT body FROM snapshots")
+        database.execute("UPDATE snapshots SET body = ?", [body[:20_000] + bytes(30_000) + body[50_000:]])
+    with closing(sqlite3.connect(tmp_path / "data/vectors.db")) as database, database:
+        database.execute("UPDATE vectors SET vector = zeroblob(length(vector)) WHERE key > x'80'")
     assert score() == pytest.approx(before, abs=0.002)
+
+    for path in tmp_path.glob("data/vectors.db*"):
+        path.write_bytes(b"no database" * 1000)
+    assert score() == pytest.approx(before, abs=0.002)
+
+
+def test_commands_find_the_port_that_the_server_was_started_on(server, command, tmp_path):
+    (tmp_path / "data").symlink_to(server.log.parent / "data")
+    assert f"{server.url}/label-studio\n" in command("urls")
+    command("manifest", "out")
+    assert server.url in (tmp_path / "out/openapi.json").read_text()
+
+
+def test_it_is_not_ready_while_its_disk_is_full(tmp_path):
+    with Recommender(tmp_path) as server:
+        studio, [worker] = LabelStudio(server.url, CONFIG), psutil.Process(server.child.pid).children()
+        studio.teach(disguised(TICKETS[:1]))
+        # To the server, a limit on the size of its files is a full disk.
+        worker.rlimit(psutil.RLIMIT_FSIZE, (1, psutil.RLIM_INFINITY))
+        wait_until(lambda: "disk is full" in requests.get(f"{server.origin}/ready").text)
+        assert requests.get(f"{server.origin}/ready").status_code == 503
+        with pytest.raises(AssertionError, match="Nothing was stored"):
+            studio.submit(*disguised(TICKETS)[1])
+        worker.rlimit(psutil.RLIMIT_FSIZE, (psutil.RLIM_INFINITY,) * 2)
+        wait_until(lambda: requests.get(f"{server.origin}/ready").ok)
+        studio.submit(*disguised(TICKETS)[1])
 
 
 def test_labels_are_kept_while_the_encoder_is_missing(tmp_path):

@@ -112,3 +112,29 @@ def test_our_own_fault_shows_no_detail(url, monkeypatch):
     monkeypatch.setattr(label_studio, "read_config", lambda _: {}["secret"])
     project = LabelStudio(url, "")
     assert_refused(requests.post(f"{project.url}/predict", json=project.predict_body([])), 500, "server's log")
+
+
+@pytest.mark.parametrize("is_chunked", [False, True])
+def test_a_body_past_its_routes_limit(url, is_chunked):
+    parts = [b" " * limits.MEGABYTE] * (limits.PART_BYTES // limits.MEGABYTE) + [b"{}"]
+    response = requests.post(f"{url}/label-studio/setup", iter(parts) if is_chunked else b"".join(parts))
+    assert_refused(response, 413, "this route's limit of 16 MB")
+
+
+def test_one_bad_task_costs_no_other(url):
+    project = LabelStudio(url, config_of(choices("ab")))
+    good, long = project.task("Hello"), project.task("x" * (limits.TEXT_CHARACTERS + 1))
+    annotations = [project.annotation(task, "b") for task in (long, good)]
+    project.event("ANNOTATIONS_CREATED", annotation=annotations, task=[long, good])
+    *bad, last = project.predict_all([long, {"id": 9, "data": 5}, "Hello"])
+    assert [one.entry for one in bad] == [[], []]
+    assert "The same text was labelled b" in last.explanation
+
+
+def test_one_bad_document_costs_no_other(install, command):
+    client = Inception(install().url, ["a", "b"])
+    client.train(client.document([("Hello", "b")], 0), client.document(["Text"], 1) | {"xmi": "<cut"})
+    assert "The same text was labelled b" in client.predict(client.document(["Hello"], 2))["Hello"][0].explanation
+    assert "Document 1 of first is skipped: Document 1 is not well-formed" in command("status")
+    client.train(client.document([("Hello", "b")], 0), client.document([("Text", "a")], 1))
+    assert "skipped" not in command("status")

@@ -121,14 +121,16 @@ def test_unchanged_documents_are_not_parsed_again(first, monkeypatch):
 
 
 def test_a_broken_document_leaves_the_labels_as_they_were(first):
-    first.train([(ODD, "Account")])
-    body = first.train_body([TICKETS, first.document([ODD]) | {"xmi": "<broken"}])
+    first.train(document := first.document([(ODD, "Account")]))
+    body = first.train_body([document | {"xmi": "<broken"}])
     assert first.session.post(f"{first.url}/train", json=body).status_code == 400
     assert first.best(ODD).label == "Account"
 
 
-def test_a_renamed_tag_keeps_its_decisions(taught):
+def test_a_tag_is_renamed_only_when_the_documents_show_it(taught):
     taught.tags = ["Billing", "Delivery", "K9"]
+    assert "same text" not in taught.best(TICKETS[2][0]).explanation
+    taught.train([(text, label.replace("Account", "K9")) for text, label in TICKETS])
     assert taught.best(TICKETS[2][0]).label == "K9"
 
 

@@ -175,18 +175,16 @@ def test_a_choice_that_the_config_lacks_is_ignored(project):
     assert project.predict(ODD).label == "Account"
 
 
-def test_labels_can_be_added_renamed_and_removed(taught):
+def test_labels_can_be_added_and_removed(taught):
     taught.submit(ODD, "Account")
     taught.config = config_of(choices([*LABELS, "Job application"]))
     assert taught.predict("I would like to apply for a job; my CV is attached.").label == "Job application"
-    taught.config = config_of(choices(["Billing", "Delivery", "K9", "Job application"]))
-    assert taught.predict(ODD).label == "K9"
-    taught.settle()
-    assert taught.predict(UNSEEN[2][0]).label == "K9"
     taught.config = config_of(choices(["Billing", "Delivery"]))
     prediction = taught.predict(ODD)
     assert prediction.label == "Delivery"
-    assert "K9" not in prediction.explanation
+    assert "Account" not in prediction.explanation
+    taught.config = config_of(choices(LABELS))
+    assert taught.predict(ODD).label == "Account"
 
 
 def test_several_controls_are_learnt_apart_and_unsupported_ones_left_alone(url):

@@ -1,18 +1,24 @@
 """Wrapped bases behind both platforms' routes."""
 
 import threading
+from contextlib import closing
 
 import pytest
 import requests
+from flask import Flask, request
 
 from recommender.bases import Guess
 from recommender.bases.conformance import check_base
 from recommender.config import Settings
+from recommender.connect.upkeep import Upkeep
+from recommender.errors import ConfigError
 from tests.support.client import wait_until
 from tests.support.inception import Inception
 from tests.support.label_studio import LabelStudio, choices, config_of, span_labels
 from tests.support.marked import ENTITIES, RELATIONS, sentence, sentences
+from tests.support.mock import serving
 from tests.support.process import free_port
+from tests.support.studio_api import StudioApi
 from tests.support.tickets import LABELS, TICKETS, UNSEEN, disguised
 
 CONFIG, DISGUISED = config_of(choices(LABELS)), config_of(choices(["K0", "K1", "K2"]))
@@ -190,3 +196,82 @@ class TestOneServerBehindAnother:
         client.predict([asked])
         sure = [(item, guess) for item, guess in heard if (guess.score or 1) > 0.5]
         assert {(item.text[slice(*guess.span or (None,))], guess.label) for item, guess in sure} == expected
+
+
+@pytest.mark.parametrize("text", ["Dear team,\r\n\n  my parcel\tis late. ", "Cafe\u0301 au lait"])
+@pytest.mark.parametrize("control", [choices(LABELS), '<TextArea name="answer" toName="text"/>'], ids=["label", "text"])
+def test_a_base_gets_the_text_as_the_task_has_it(serve, text, control):
+    heard, objects = [], '<Text name="text" value="Ticket: $text"/>'
+    project = LabelStudio(serve(base=python(heard.append)), config_of(control, objects=objects))
+    project.predict_all([" ".join(text.split()) + " ", text])
+    assert heard[-1] == text
+
+
+def team_url(installation):
+    installation.workspaces.create("team", ["default"])
+    return f"{installation.origin}/t/{installation.workspaces.rotate('team', 'token_hash')}/default"
+
+
+def test_one_teams_texts_take_the_base_from_no_other(install):
+    installation = install(recommenders={"default": {"base": python(TRUTH.__getitem__)}})
+    ours, theirs = LabelStudio(installation.url, CONFIG), LabelStudio(team_url(installation), CONFIG)
+    theirs.predict_all(["Unknown", "Odd"])
+    assert base_status(theirs).startswith("down")
+    assert base_status(ours).startswith("up")
+    assert "memory alone" not in ours.predict(TICKETS[0][0]).explanation
+
+
+def test_a_text_on_which_the_base_hangs_takes_it_from_no_other_team(install):
+    released = threading.Event()
+    base = python(lambda text: TRUTH.get(text) or released.wait(60), timeout=1)
+    installation = install(recommenders={"default": {"base": base}})
+    assert "too slow" in LabelStudio(team_url(installation), CONFIG).predict("Unknown").explanation
+    assert "memory alone" not in LabelStudio(installation.url, CONFIG).predict(TICKETS[0][0]).explanation
+    released.set()
+
+
+def test_a_platform_that_hangs_holds_up_no_other(install, command):
+    installation, released, studios = install(), threading.Event(), [StudioApi(CONFIG, project=n) for n in (1, 2)]
+    with serving(studios[0].app) as slow, serving(studios[1].app) as quick:
+        for number, origin in enumerate((slow, quick), 1):
+            command("connect", "label-studio", origin, "--project", number, "--token", "any")
+        hanging = threading.Event()
+        studios[0].before = lambda *_: hanging.set() or not released.wait(120)
+        [task] = studios[1].add([TICKETS[0][0]])
+        with closing(Upkeep(installation.engine, installation.links, lambda: None)):
+            assert hanging.wait(30)
+            wait_until(lambda: studios[1].on(task, "predictions"), seconds=30)
+            released.set()
+
+
+@pytest.mark.parametrize("separate_models", [False, True])
+def test_a_backend_that_keeps_one_model_serves_only_the_project_that_trains_it(
+    install, command, tmp_path, separate_models
+):
+    backend, calls = Flask("backend"), []
+
+    @backend.post("/<route>")
+    def record(route):
+        calls.append((route, request.get_data(as_text=True)))
+        return {"results": [{"result": []}] * len(request.json.get("tasks", ()))}
+
+    def has_seen(route, text):
+        return any(route == called and text in body for called, body in calls)
+
+    with serving(backend) as origin:
+        base = {"kind": "label-studio", "url": origin, "train": True, "separate_models": separate_models}
+        installation = install(recommenders={"default": {"base": base}})
+        LabelStudio(installation.url, CONFIG).teach(TICKETS[:1])
+        other = LabelStudio(team_url(installation), CONFIG).teach(TICKETS[1:2])
+        explanation = other.predict(UNSEEN[0][0]).explanation
+        assert has_seen("webhook", TICKETS[0][0])
+        assert (has_seen("webhook", TICKETS[1][0]), has_seen("predict", UNSEEN[0][0])) == (separate_models,) * 2
+        assert ("is trained by another project" in explanation) != separate_models
+        if not separate_models:
+            table = f'base = {{ kind = "label-studio", url = "{origin}", train = true }}'
+            (tmp_path / "recommender.toml").write_text(f"[recommenders.default]\n{table}")
+            with pytest.raises(ConfigError, match="would mix"):
+                command("simulate", "--items", 5)
+            command("release-base")
+            other.teach(TICKETS[2:3])
+            assert has_seen("webhook", TICKETS[1][0])

@@ -1,13 +1,13 @@
 import itertools
 from concurrent.futures import ThreadPoolExecutor
 
-import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
 from recommender.documents import Document, Entry, Label, Mark, Target
+from recommender.store.forgetting import forget_label
 from recommender.store.log import Endpoint, Log
 from recommender.store.notes import Note
 from recommender.store.schema import metadata
@@ -71,7 +71,8 @@ def test_the_log_equals_the_last_full_list(database, lists):
     log = new_log(database)
     for labels in lists:
         sent, known = {str(key): label for key, label in labels.items()}, log.fingerprints("")
-        log.synchronise("", sent, [entry(int(key), label) for key, label in sent.items() if known.get(key) != label])
+        log.synchronise([entry(int(key), label) for key, label in sent.items() if known.get(key) != label], sent)
+        log.retire("", sent)
         assert held(log) == {str(key): entry(key, label) for key, label in labels.items()}
 
 
@@ -90,24 +91,24 @@ def test_concurrent_writers_get_one_position_each(database):
     assert [change.position for change in log.changes(after=0)] == list(range(1, 61))
 
 
-@pytest.mark.parametrize(
-    ("lists", "renames"),
-    [
-        (["abc", "abcd"], {}),
-        (["abc", "ac"], {}),
-        (["abc", "cba"], {}),
-        (["abc", "xyz"], {}),
-        (["abc", "acx"], {"b": "x"}),
-        (["abc", "xby"], {"a": "x", "c": "y"}),
-        (["abc", "axc", "ayc"], {"b": "y", "x": "y"}),
-        (["abc", "axc", "abc"], {"x": "b"}),
-    ],
-)
-def test_renames_are_read_from_successive_lists_of_labels(database, lists, renames):
+@given(st.lists(st.lists(st.sampled_from("abcxyz"), unique=True, min_size=1), min_size=2, max_size=4))
+def test_no_change_to_the_list_of_labels_is_taken_for_a_rename(database, lists):
     log = new_log(database)
     for values in lists:
         [target], _ = define_targets(log, [Target("topic", "text", (), tuple(Label(value, value) for value in values))])
-    assert target.renames == renames
+        assert target.renames == {}
+
+
+@given(st.lists(st.sampled_from(["a", "b", "forget", "resend"]), max_size=8))
+def test_a_forgotten_label_stays_out_until_the_person_decides_otherwise(database, steps):
+    log, sent, forgotten = new_log(database), None, None
+    for stamp, step in enumerate(steps, 1):
+        if step == "forget":
+            forgotten = sent if forget_label(log, "1", "topic") else forgotten
+        elif sent := sent if step == "resend" else step:
+            log.record([entry(1, sent, stamp)])
+            forgotten = forgotten if sent == forgotten else None
+        assert held(log) == ({"1": entry(1, sent)} if sent and not forgotten else {})
 
 
 def test_a_deletion_takes_the_review_that_may_quote_it(database):

@@ -20,6 +20,8 @@ from pathlib import Path
 import pytest
 
 from recommender.api import wrap
+from recommender.service.auditing import current_draw
+from recommender.store.audits import deleted_audits
 from recommender.store.directory import linked_logs
 from tests.support.inception import Inception
 from tests.support.label_studio import LabelStudio, choices, config_of, span_labels
@@ -42,7 +44,9 @@ def upgraded(request, released, command, install, monkeypatch):
         secret = (released / "data/secret").read_text().strip()
         shutil.rmtree(released / "data")
         monkeypatch.setenv("RECOMMENDER_SECRET", secret)
+        backup = (released / "backup.db").read_bytes()
         assert "Restored 63 labels" in command("restore", "backup.db")
+        assert [path.read_bytes() for path in released.glob("backup.db*")] == [backup]
     return install()
 
 
@@ -65,6 +69,9 @@ def test_every_label_and_setting_is_there_and_is_used(upgraded, released, comman
     assert "3 labels" in command("status", "--workspace", "team")
     assert upgraded.links.load(linked_logs(upgraded.database)[0]).secret == "test-api-token"
 
+    [linked] = linked_logs(upgraded.database)
+    assert deleted_audits(linked, current_draw(upgraded.engine, linked)) == 1
+
     renamed = LabelStudio(upgraded.url, config_of(choices(["Billing", "Shipping", "Account"])), 11)
     task = {"id": 100, "data": {"text": TICKETS[1][0]}}
     assert "The same text was labelled Shipping" in renamed.predict(task).explanation
@@ -74,6 +81,8 @@ def test_every_label_and_setting_is_there_and_is_used(upgraded, released, comman
     prediction = spans.predict({"id": 100, "data": {"text": text}})
     assert prediction.spans == text.labels
     assert "The same text was labelled" in prediction.explanation
+    [review] = json.loads(command("status", "--json", "--project", 12))[0]["reviews"]
+    assert review["history"]["ours"]["right"] > 0
 
     inception = Inception(upgraded.url, LABELS, project=13)
     inception.train(inception.document(TICKETS[:4], 0, stamp=6))

@@ -28,9 +28,12 @@ def _segments(xmi):
 
 
 def remote_api(documents):
-    """`app.work` holds the state and the XMI of each document and user."""
+    """`app.work` holds the state and the XMI of each document and user, and `app.states` the state of a document.
+
+    `app.curated` holds the XMI of the curation. `app.before` is called with the path of each request.
+    """
     app = Flask("inception")
-    app.work = {}
+    app.work, app.states, app.curated, app.before = {}, {}, {}, lambda path: None
 
     @app.before_request
     def authenticate():
@@ -39,10 +42,16 @@ def remote_api(documents):
             "pässword",
         ):
             abort(401)
+        return app.before(request.path)
 
     @app.get(_DOCUMENTS)
     def listed(project):
-        return {"messages": [], "body": [{"id": n, "name": f"{n}.txt", "state": "NEW"} for n in range(len(documents))]}
+        body = [{"id": n, "name": f"{n}.txt", "state": app.states.get(n, "NEW")} for n in range(len(documents))]
+        return {"messages": [], "body": body}
+
+    @app.get(f"{_DOCUMENTS}/<int:number>/curation")
+    def curation(project, number):
+        return export(app.curated[number])
 
     @app.get(f"{_DOCUMENTS}/<int:number>")
     def source(project, number):

@@ -1,8 +1,12 @@
 """A project in real Label Studio."""
 
+import itertools
+
 import requests
 
+from recommender.errors import RemoteError
 from recommender.manifest import shipped
+from recommender.platforms.label_studio.api import LabelStudioApi
 from tests.support.client import Client
 
 USER, PASSWORD, API_TOKEN = "admin@example.com", "only-for-tests-1", "test-api-token"
@@ -28,6 +32,34 @@ class Project:
         )
         assert response.ok, response.text
         return response.json() if response.content else None
+
+    def listed(self, query):
+        """The tasks on all pages."""
+        api = LabelStudioApi(self.origin, API_TOKEN, self.id)
+        tasks = []
+        for page in itertools.count(1):
+            # A tab that shrinks while it is read has fewer pages than the first one promised.
+            path = f"tasks?project={self.id}&{query}&page_size=1000&page={page}"
+            try:
+                reply = api.call("GET", path)
+            except RemoteError as error:
+                if error.status == 404 and page > 1:
+                    break
+                raise
+            tasks += reply["tasks"]
+            if len(tasks) >= reply["total"] or not reply["tasks"]:
+                break
+        return tasks
+
+    def colleague(self):
+        """A session of a new user of the same organisation."""
+        session, invite = requests.Session(), self.call("GET", "invite")["invite_url"]
+        address = f"{self.origin}/user/signup/?{invite.partition('?')[2]}"
+        session.get(address)
+        form = {"email": f"annotator{self.id}@example.com", "password": PASSWORD, "how_find_us": "Other"}
+        session.post(address, form | {"csrfmiddlewaretoken": session.cookies["csrftoken"]}).raise_for_status()
+        session.headers["X-CSRFToken"] = session.cookies["csrftoken"]
+        return session
 
     def submit(self, task, label, **fields):
         result = [{"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": [label]}}]

@@ -1,4 +1,5 @@
 import itertools
+import re
 
 import numpy as np
 import pytest
@@ -7,7 +8,7 @@ from hypothesis import strategies as st
 
 from recommender.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Target
 from recommender.platforms.label_studio.config import Source
-from recommender.platforms.label_studio.values import Places
+from recommender.platforms.label_studio.values import places_in
 from recommender.tasks import task_for
 from recommender.tasks.decoding import span_probabilities
 from recommender.tasks.windows import Windows, segment
@@ -40,10 +41,22 @@ def test_windows_hold_every_visible_character_once_and_stay_in_a_paragraph(text)
 
 @given(TEXTS.filter(len), st.sampled_from([None, "text"]), st.data())
 def test_a_place_survives_label_studios_format(text, text_key, data):
-    places = Places(Source("text", "$text", text_key), Document("1", {"$text": text}))
+    places = places_in(Source("text", "$text", text_key), Document("1", {"$text": text}))
     start = data.draw(st.integers(0, len(text) - 1))
     span = start, data.draw(st.integers(start + 1, len(text)))
     assert places.read(places.write(span)) == span
+
+
+@given(st.lists(st.tuples(st.text("ab 😀:"), st.text("xy\n😀", min_size=1)), min_size=1, max_size=3), st.data())
+def test_a_place_survives_the_wording_of_a_template(parts, data):
+    source = Source("text", "".join(f"{wording}$v{number} " for number, (wording, _) in enumerate(parts)))
+    text, shown = PARAGRAPH_BREAK.join(value for _, value in parts), "".join(f"{w}{value} " for w, value in parts)
+    start, end = data.draw(st.sampled_from([match.span() for match in re.finditer(f"[^{PARAGRAPH_BREAK}]+", text)]))
+    span = (start := data.draw(st.integers(start, end - 1))), data.draw(st.integers(start + 1, end))
+    places = places_in(source, Document("1", {source.field: text}))
+    value = places.write(span)
+    assert shown[value["start"] : value["end"]] == text[slice(*span)]
+    assert places.read(value) == span
 
 
 @given(st.sets(st.tuples(st.integers(0, 7), st.integers(1, 3), st.sampled_from("XY")), max_size=4))

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from recommender.triage.bound import Audit, most_errors
+from recommender.triage.bound import Audit, most_errors, risk_of
 from recommender.triage.sampling import bi_weighted, choose_apart, informativeness
 
 
@@ -52,3 +52,15 @@ def test_equation_3():
 def test_near_duplicates_are_passed_over():
     points = np.array([[1, 0, 0], [1, 0.1, 0], [0, 1, 0], [0, 0, 1], [1, 1, 1.0]])
     assert choose_apart(np.arange(5), 3, points.__getitem__, queued=np.array([[0, 2.0, 0]])) == [0, 3, 4]
+
+
+def test_the_confidence_holds_for_a_lead_who_tries_models_until_one_passes():
+    """No set of these items is under the bound, but each new model errs on others."""
+    random, risks, passed = np.random.default_rng(0), np.zeros(3000), {"shared": 0, "fresh each time": 0}
+    for _ in range(100):
+        audited = random.random(3000) < 0.1
+        errors = [(random.permutation(3000) < 310).astype(float) for _ in range(150)]
+        for name, risk in (("shared", risk_of), ("fresh each time", lambda _: 0.05)):
+            audits = (Audit(risks[~audited], risks[audited], e[audited], 0.1, risk(k)) for k, e in enumerate(errors, 1))
+            passed[name] += any(audit.largest(0.1) for audit in audits)
+    assert passed["shared"] <= 5 < passed["fresh each time"]

@@ -2,12 +2,13 @@
 
 import io
 import zipfile
+import zlib
 from typing import Any
 from urllib.parse import quote
 
 import requests
 
-from recommender.errors import RemoteError
+from recommender.errors import BadInputError, RemoteError
 from recommender.remote import Remote
 
 _FIXES = {
@@ -38,9 +39,12 @@ class InceptionApi:
         data = self._send("GET", f"documents/{document}/{quote(part)}".rstrip("/"), params={"format": "xmi"}).content
         if not zipfile.is_zipfile(io.BytesIO(data)):
             return data, None
-        with zipfile.ZipFile(io.BytesIO(data)) as archive:
-            [xmi] = [name for name in archive.namelist() if name.endswith(".xmi")]
-            return archive.read(xmi), archive.read("TypeSystem.xml").decode("utf-8-sig")
+        try:
+            with zipfile.ZipFile(io.BytesIO(data)) as archive:
+                [xmi] = [name for name in archive.namelist() if name.endswith(".xmi")]
+                return archive.read(xmi), archive.read("TypeSystem.xml").decode("utf-8-sig")
+        except (KeyError, ValueError, zipfile.BadZipFile, zlib.error) as error:
+            raise BadInputError(f"INCEpTION's export of document {document} is damaged or incomplete.") from error
 
     def upload(self, document: int, user: str, xmi: str) -> None:
         """Replaces all of that user's annotations on the document."""

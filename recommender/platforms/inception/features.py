@@ -101,12 +101,16 @@ def find_feature(type_system: str, layer: str, name: str) -> Feature:
     return Feature(types, layer, name, values, ends)
 
 
+def layers_of(types: TypeSystem) -> list[Type]:
+    """The layers that people work on."""
+    return [one for one in types.get_type(_ANNOTATION).descendants if not any(part in one.name for part in _STRUCTURE)]
+
+
 def label_features(type_system: str) -> Iterator[tuple[str, str]]:
-    """The layers that people work on, each with every feature that holds strings."""
-    for layer in _read_types(type_system).get_type(_ANNOTATION).descendants:
-        if not any(part in layer.name for part in _STRUCTURE):
-            held = (one for one in layer.features if one.rangeType.name in ("uima.cas.String", "uima.cas.StringArray"))
-            yield from ((layer.name, one.name.removesuffix("_")) for one in held)
+    """Those layers, each with every feature that holds strings."""
+    for layer in layers_of(_read_types(type_system)):
+        held = (one for one in layer.features if one.rangeType.name in ("uima.cas.String", "uima.cas.StringArray"))
+        yield from ((layer.name, one.name.removesuffix("_")) for one in held)
 
 
 def link_type(types: TypeSystem, layer: str, name: str) -> Type | None:

@@ -1,14 +1,20 @@
 """The requests that INCEpTION sends. Releases before 41 send no tagsets."""
 
 import hashlib
+from collections.abc import Sequence
 from typing import Annotated, Literal
 
+from msgspec import Meta, Raw, Struct
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
+from recommender import limits
 from recommender.documents import FLAG, Label
+from recommender.errors import LimitError
+from recommender.platforms.parsing import decode
 
-Name = Annotated[str, Field(pattern=r"^[^\x00]{1,255}$")]
+_NAME = r"^[^\x00\n]{1,255}$"
+Name = Annotated[str, Field(pattern=_NAME)]
 
 # Before release 41, the owner of a document that the annotator has never opened.
 _NOBODY = "INITIAL_CAS"
@@ -27,18 +33,38 @@ class Metadata(_Message):
 
 
 class XmiDocument(_Message):
-    # Most documents of a train request are only hashed, so they are not decoded.
     xmi: bytes
     document_id: int
     user_id: Name
 
     @property
     def key(self) -> str:
-        return f"{self.user_id}/{self.document_id}"
+        return entry_key(self.user_id, self.document_id)
+
+
+class SentDocument(Struct, rename="camel", frozen=True):
+    """A document of a train request. Most are only hashed, so the XMI stays as it is in the request's JSON."""
+
+    xmi: Raw
+    document_id: int
+    user_id: Annotated[str, Meta(pattern=_NAME)]
+
+    def __len__(self) -> int:
+        return len(self.xmi)
+
+    @property
+    def key(self) -> str:
+        return entry_key(self.user_id, self.document_id)
 
     @property
     def fingerprint(self) -> str:
         return hashlib.sha256(self.xmi).hexdigest()
+
+    def parse(self) -> XmiDocument:
+        if len(self) > limits.DOCUMENT_BYTES:
+            most = limits.DOCUMENT_BYTES // limits.MEGABYTE
+            raise LimitError(f"Document {self.document_id} is larger than the limit of {most} MB. Split it.")
+        return XmiDocument(xmi=decode(self.xmi, str).encode(), document_id=self.document_id, user_id=self.user_id)
 
 
 class Train(_Message):
@@ -46,17 +72,22 @@ class Train(_Message):
     metadata: Metadata
     documents: list[XmiDocument]
 
-    def by_annotator(self) -> dict[str, list[XmiDocument]]:
-        """A request carries one annotator's documents, and perhaps some that they have not opened yet."""
-        annotators = {document.user_id for document in self.documents}
-        return {
-            annotator: [
-                one if one.user_id == annotator else one.model_copy(update={"user_id": annotator})
-                for one in self.documents
-                if one.user_id in (annotator, _NOBODY)
-            ]
-            for annotator in annotators - {_NOBODY} or annotators
-        }
+
+def entry_key(user: str, document: int) -> str:
+    return f"{user}/{document}"
+
+
+def by_annotator(documents: Sequence[SentDocument]) -> dict[str, list[SentDocument]]:
+    """A request carries one annotator's documents, and perhaps some that they have not opened yet."""
+    annotators = {document.user_id for document in documents}
+    return {
+        annotator: [
+            one if one.user_id == annotator else SentDocument(one.xmi, one.document_id, annotator)
+            for one in documents
+            if one.user_id in (annotator, _NOBODY)
+        ]
+        for annotator in annotators - {_NOBODY} or annotators
+    }
 
 
 class Tag(_Message):

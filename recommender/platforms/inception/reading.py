@@ -1,7 +1,10 @@
 """Reads the few annotations of an XMI document that we need. cassis would take twenty times as long to load it all."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
+from cassis import TypeSystem
+from cassis.typesystem import Feature as UimaFeature
 from lxml import etree
 
 from recommender.documents import Document, Entry, Mark, Span
@@ -13,6 +16,7 @@ from recommender.platforms.inception.features import (
     TEXT,
     TOKEN,
     Feature,
+    layers_of,
 )
 from recommender.platforms.inception.messages import XmiDocument
 from recommender.platforms.inception.xmi import View, viewing
@@ -20,6 +24,7 @@ from recommender.platforms.parsing import checked_length
 
 # A longer value of a span's feature is a comment, which says nothing about the span's kind.
 _LONGEST_KIND = 40
+_NUMBERS = {f"uima.cas.{name}" for name in ("Boolean", "Byte", "Short", "Integer", "Long", "Float", "Double")}
 
 
 def read_entry(source: XmiDocument, features: Sequence[Feature], *, with_tokens: bool = False) -> Entry:
@@ -47,6 +52,31 @@ def read_suggestions(xmi: str, feature: Feature) -> list[tuple[Mark, float]]:
     with viewing(xmi, "The reply") as view:
         suggested = ((element, mark) for element, mark in _marks(view, feature) if element.get(PREDICTED) == "true")
         return [(mark, float(element.get(f"{feature.name}_score", 0))) for element, mark in suggested]
+
+
+def contents_of(xmi: str | bytes, types: TypeSystem) -> Counter[tuple[object, ...]]:
+    """Every annotation on the layers that people work on, in a form that stays the same when UIMA saves it anew."""
+    contents = Counter[tuple[object, ...]]()
+    with viewing(xmi, "The document") as view:
+        for layer in layers_of(types):
+            for element in view.select([layer.name]):
+                values = (_value(view, element, one, types) for one in layer.all_features if one.name != "sofa")
+                contents[layer.name, *values] += 1
+    return contents
+
+
+def _value(view: View, element: etree._Element, feature: UimaFeature, types: TypeSystem) -> object:
+    """Ids change with each saving, and UIMA may or may not write a default."""
+    name, kind = feature.name.removesuffix("_"), feature.rangeType.name
+    value = element.get(name, "")
+    if kind == "uima.cas.StringArray":
+        shared = view.by_id[value] if value and feature.multipleReferencesAllowed else None
+        return _labels(one.text for one in (element.iterchildren(name) if shared is None else shared))
+    if kind == "uima.cas.FSArray":
+        return len(value.split())
+    if kind in _NUMBERS:
+        return "" if value in ("0", "0.0", "false") else value
+    return view.span_at(element, name) if types.is_instance_of(kind, "uima.tcas.Annotation") else value
 
 
 def _marks(view: View, feature: Feature) -> Iterator[tuple[etree._Element, Mark]]:

@@ -61,12 +61,30 @@ class Writer:
         self._end_types = {(m.target, m.span): m.labels[0] for m in entry.marks if m.target in feature.ends}
         self._ids = map(str, count(max(int(element.get(ID, 0)) for element in view.root) + 1))
         self._added: list[str] = []
+        self._cleared: dict[Span, etree._Element] = {}
+
+    def clear(self) -> None:
+        """Take out the feature's values that the document came with. An annotation stays if anything else needs it."""
+        view, feature = self._view, self._feature
+        layers = feature.types.get_type(feature.layer).descendants
+        pointers = {GOVERNOR, DEPENDENT, "target"}
+        needed = {value for element in view.root for name, value in element.items() if name in pointers}
+        for element in view.select(one.name for one in layers):
+            element.attrib.pop(feature.name, "")
+            for item in element.findall(feature.name):
+                element.remove(item)
+            values = (value for name, value in element.items() if name not in (ID, "sofa", "begin", "end"))
+            if len(element) or element.get(ID) in needed or any(value not in ("", "0", "false") for value in values):
+                self._cleared[view.span(element)] = element
+            else:
+                view.remove(element)
 
     def add(self, advice: Advice, labels: Sequence[str], extras: dict[str, str] | None = None) -> None:
         span, extras = advice.span or self._extent, extras or {}
         if advice.to and self._feature.values != "link":
             span, extras = advice.to, extras | {GOVERNOR: self.end(HOST, span), DEPENDENT: self.end(HOST, advice.to)}
-        self.fill(self.annotate(self._feature.layer, span, extras), labels, advice.to)
+        cleared = self._cleared.pop(span, None)
+        self.fill(self.annotate(self._feature.layer, span, extras) if cleared is None else cleared, labels, advice.to)
 
     def add_answer(self, advice: Advice) -> None:
         """The chosen labels: together in an array, or else each as an annotation of its own."""
@@ -109,7 +127,7 @@ class Writer:
 
     def to_xmi(self) -> str:
         root, index = self._view.root, self._view.index
-        index.set("members", " ".join([*index.get("members", "").split(), *self._added]))
+        index.set("members", " ".join([*filter(self._view.is_member, index.get("members", "").split()), *self._added]))
         root.append(index)
         return '<?xml version="1.0" encoding="UTF-8"?>' + etree.tostring(root, encoding=str)
 

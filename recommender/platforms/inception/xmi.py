@@ -42,6 +42,13 @@ class View:
         tags = [tag_of(name) for name in types]
         return [one for one in self.root.iterchildren(*tags) if one.get(ID) in self._members] if tags else []
 
+    def is_member(self, key: str) -> bool:
+        return key in self._members
+
+    def remove(self, element: etree._Element) -> None:
+        self._members.discard(element.get(ID, ""))
+        self.root.remove(element)
+
     def spans(self, elements: Iterable[etree._Element]) -> list[Span]:
         spans = self.offsets.to_spans([(int(one.get("begin", 0)), int(one.get("end", 0))) for one in elements])
         length = len(self.text)

@@ -9,6 +9,7 @@ from requests.adapters import HTTPAdapter, Retry
 
 from recommender.errors import RemoteError, redact, shorten
 from recommender.platforms.label_studio import messages
+from recommender.platforms.parsing import parse_value
 from recommender.remote import Remote
 
 _PAGE = 200
@@ -64,8 +65,9 @@ class LabelStudioApi:
         found: list[dict[str, Any]] = self.call("GET", f"{what}/", project=self.project)
         return found
 
-    def pages(self) -> Iterator[list[messages.ListedTask]]:
-        """All tasks, with their annotations and predictions."""
+    def pages(self) -> Iterator[list[dict[str, Any]]]:
+        """All tasks, with their annotations and predictions. An installation may send fewer on a page than asked."""
+        read = 0
         for page in count(1):
             try:
                 reply = self.call("GET", "tasks/", project=self.project, fields="all", page=page, page_size=_PAGE)
@@ -73,16 +75,20 @@ class LabelStudioApi:
                 if error.status == 404 and page > 1:
                     return
                 raise
-            yield [messages.read_value(messages.ListedTask, task) for task in reply["tasks"]]
-            if page * _PAGE >= reply["total"]:
+            yield reply["tasks"]
+            if (read := read + len(reply["tasks"])) >= reply["total"] or not reply["tasks"]:
                 return
 
     def predictions(self, **where: object) -> list[messages.Prediction]:
-        return [messages.read_value(messages.Prediction, one) for one in self.call("GET", "predictions/", **where)]
+        return [parse_value(messages.Prediction, one) for one in self.call("GET", "predictions/", **where)]
 
     def annotations(self, task: str) -> list[messages.Annotation]:
         """Asking for the task itself could set off a prediction."""
-        return [messages.read_value(messages.Annotation, one) for one in self.call("GET", f"tasks/{task}/annotations/")]
+        return [parse_value(messages.Annotation, one) for one in self.call("GET", f"tasks/{task}/annotations/")]
+
+    def has_draft(self, task: str) -> bool:
+        """Whether anyone has begun to work on the task."""
+        return bool(self.call("GET", f"tasks/{task}/drafts"))
 
     def _authorise(self) -> None:
         headers = self._remote.session.headers

@@ -5,11 +5,12 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
+from typing import Literal
 
 from lxml import etree
 
 from recommender import limits
-from recommender.documents import FLAG, Kind, Label, Target
+from recommender.documents import FLAG, PARAGRAPH_BREAK, Kind, Label, Target
 from recommender.errors import UnsupportedError, shorten
 from recommender.platforms.parsing import parse_xml
 
@@ -18,7 +19,6 @@ VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
 _OBJECT_TAGS = ("text", "paragraphs", "table")
 _SPAN_TAGS, _CHOICE_TAGS = ("labels", "paragraphlabels"), ("choices", "taxonomy", "rating", "textarea")
 _USUAL_STARS = 5
-_COMMENT = re.compile("comment|note|remark|feedback|reason", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -38,6 +38,11 @@ class Source:
     value: str
     text_key: str | None = None
 
+    @property
+    def field(self) -> str:
+        """Names the data on show, so that what is learnt outlasts any change to the wording around it."""
+        return PARAGRAPH_BREAK.join(match[0] for match in VARIABLE.finditer(self.value))
+
 
 @dataclass(frozen=True)
 class Control:
@@ -51,28 +56,39 @@ class Control:
     several: bool = False
     conditions: tuple[Condition, ...] = ()
     region_conditions: tuple[Condition, ...] = ()
+    is_required: bool = False
 
 
 @dataclass(frozen=True)
 class LabellingConfig:
-    """`controls` lists those that others rest on first. The flag control's only label is the flag."""
+    """`controls` lists those that others rest on first. The flag control's only label is the flag.
+
+    `refusals` says for each unsupported control why it is left alone.
+    """
 
     sources: dict[str, Source]
     controls: tuple[Control, ...]
     flag: Control | None
     explanation: Control | None
+    refusals: dict[str, str]
 
     @property
     def fields(self) -> tuple[str, ...]:
-        return tuple(source.value for source in self.sources.values())
+        return tuple(dict.fromkeys(source.field for source in self.sources.values()))
 
     @property
     def targets(self) -> list[Target]:
         return [self._target(control) for control in self.controls]
 
+    def may_be_comment(self, control: Control) -> bool:
+        return control.type == "textarea" and not control.is_required and len(self.controls) > 1
+
     def _target(self, control: Control) -> Target:
-        fields = self.fields if control.kind == "text" else (self.sources[control.to_name].value,)
+        fields = self.fields if control.kind == "text" else (self.sources[control.to_name].field,)
         spans = tuple(one.name for one in self.controls if (one.kind, one.to_name) == ("span", control.to_name))
+        shown: Literal["sometimes shown", "always shown"] = (
+            "sometimes shown" if control.conditions or control.region_conditions else "always shown"
+        )
         return Target(
             control.name,
             control.kind,
@@ -82,6 +98,7 @@ class LabellingConfig:
             hosts=spans if control.kind in ("region", "relation") else (),
             partners=spans if control.kind == "relation" else (),
             free_text="always" if control.type == "textarea" else "",
+            optional=shown if self.may_be_comment(control) else "",
         )
 
 
@@ -92,7 +109,7 @@ def read_config(xml: str) -> LabellingConfig:
     objects = [e for e in root.iter() if _tag(e) in _OBJECT_TAGS and VARIABLE.search(e.get("value", ""))]
     sources = {source.name: source for source in map(_source, objects)}
     by_url = {e.get("name", "") for e in objects if _attribute(e, "valueType").lower() == "url"}
-    controls, refusals, flag, explanation = [], [], None, None
+    controls, refusals, flag, explanation = [], {}, None, None
     for element in root.iter():
         name, to_name = element.get("name"), _attribute(element, "toName")
         if not name or not to_name:
@@ -102,30 +119,31 @@ def read_config(xml: str) -> LabellingConfig:
             if flag is None and control.kind == "text":
                 flag = Control(name, to_name, "choices", flags)
             if len(control.labels) > 1:
-                refusals.append(f"{shorten(name)!r} offers {FLAG!r}, which needs a Choices control of its own")
+                refusals[name] = f"offers {FLAG!r}, which needs a Choices control of its own"
         elif control.type == "textarea" and name == "explanation":
             explanation = control
         elif reason := _refusal(element, control, sources, by_url):
-            refusals.append(f"{shorten(name)!r} {reason}")
+            refusals[name] = reason
         else:
             controls.append(control)
 
     marked = list(dict.fromkeys(control.to_name for control in controls if control.kind == "span"))
     orphans = [control for control in controls if control.kind == "region" and control.to_name not in marked]
-    refusals += [f"{shorten(control.name)!r} applies to regions, which no Labels control marks" for control in orphans]
+    refusals |= {control.name: "applies to regions, which no Labels control marks" for control in orphans}
     controls = sorted((one for one in controls if one not in orphans), key=lambda control: control.kind == "region")
     # Relations have no control of their own in results, and join regions of any object.
     if (relations := next((e for e in root.iter() if _tag(e) == "relations"), None)) is not None:
         labels, several = _labels(relations), _attribute(relations, "choice").lower() != "single"
         controls += [Control(f"relations in {name}", name, "relation", labels, "relation", several) for name in marked]
     if not controls:
-        reasons = f": {'; '.join(refusals[:3])}" if refusals else ""
+        named = [f"{shorten(name)!r} {reason}" for name, reason in refusals.items()]
+        reasons = f": {'; '.join(named[:3])}" if named else ""
         raise UnsupportedError(
             f"The labelling config has no control to suggest for{reasons}. "
             "Add Choices, Taxonomy, Rating, Labels or TextArea on a Text or Paragraphs object; "
             "docs/tasks.md has the details."
         )
-    return LabellingConfig(sources, tuple(controls), flag, explanation)
+    return LabellingConfig(sources, tuple(controls), flag, explanation, refusals)
 
 
 def path_label(path: Sequence[object]) -> str:
@@ -146,7 +164,9 @@ def _control(element: etree._Element, name: str, to_name: str) -> Control:
     several = _attribute(element, "choice").lower() == "multiple"
     if tag == "taxonomy":
         several = _attribute(element, "maxUsages") != "1"
-    return Control(name, to_name, tag, _labels(element), kind, several, *_conditions(element))
+    return Control(
+        name, to_name, tag, _labels(element), kind, several, *_conditions(element), _is_on(element, "required")
+    )
 
 
 def _refusal(element: etree._Element, control: Control, sources: dict[str, Source], by_url: set[str]) -> str | None:
@@ -154,7 +174,6 @@ def _refusal(element: etree._Element, control: Control, sources: dict[str, Sourc
     nested = any(_tag(child) == "choice" for choice in element.iter() if _tag(choice) == "choice" for child in choice)
     reasons = {
         f"is a {shorten(str(element.tag))} control": control.type not in (*_SPAN_TAGS, *_CHOICE_TAGS),
-        "is for comments, going by its name": control.type == "textarea" and bool(_COMMENT.search(control.name)),
         "applies to the items of a list": _is_on(element, "perItem"),
         "takes its choices from the task": bool(VARIABLE.search(element.get("value", ""))),
         "has nested choices, which need a Taxonomy": nested and control.type == "choices",

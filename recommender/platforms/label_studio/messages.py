@@ -1,26 +1,9 @@
 """The requests that Label Studio sends. Keys that are not named here, among them its tokens, are dropped."""
 
-import json
-import re
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
-
-from recommender.platforms.parsing import parse_json
-
-# Escapes are matched from the left, so that a valid pair, or a backslash in the text, is passed over whole.
-_SURROGATE = re.compile(rb"\\\\|\\ud[89ab]\w\w\\ud[c-f]\w\w|(\\ud[89a-f]\w\w)", re.IGNORECASE)
-
-
-def read[Message: BaseModel](message: type[Message], body: bytes) -> Message:
-    """Half an emoji, as in a truncated post, is valid to Label Studio. It becomes one replacement character."""
-    return parse_json(message, _SURROGATE.sub(lambda match: rb"\ufffd" if match[1] else match[0], body))
-
-
-def read_value[Message: BaseModel](message: type[Message], value: Any) -> Message:
-    """The same for part of a reply of its API."""
-    return read(message, json.dumps(value).encode())
 
 
 def _as_list(value: Any) -> Any:
@@ -70,10 +53,17 @@ class Annotation(BaseModel):
         return str((self.completed_by.get("id") if isinstance(self.completed_by, dict) else self.completed_by) or "")
 
     @property
+    def stamp(self) -> int:
+        return round(self.updated_at.timestamp() * 1e6) if self.updated_at else 0
+
+    @property
+    def is_edited(self) -> bool:
+        return bool(self.created_at and self.updated_at and (self.updated_at - self.created_at).total_seconds() > 1)
+
+    @property
     def author(self) -> str:
         """Whoever had the last word. On creation, `updated_by` may be a script that acts for someone."""
-        is_edited = self.created_at and self.updated_at and (self.updated_at - self.created_at).total_seconds() > 1
-        return str(self.updated_by) if is_edited and isinstance(self.updated_by, int) else self.creator
+        return str(self.updated_by) if self.is_edited and isinstance(self.updated_by, int) else self.creator
 
     @property
     def is_human(self) -> bool:
@@ -98,7 +88,10 @@ class Task(BaseModel):
 
 
 class ListedTask(Task):
+    """Its `drafts` are only those of the token's owner, while `draft_exists` tells of anyone's."""
+
     predictions: list[Prediction] = []
+    draft_exists: bool = False
 
 
 class Setup(BaseModel):

@@ -8,7 +8,7 @@ from typing import Any
 from recommender.documents import FLAG, Advice, Document, Reply, Span
 from recommender.errors import shorten
 from recommender.platforms.label_studio.config import Condition, Control, LabellingConfig
-from recommender.platforms.label_studio.values import Places, write_labels
+from recommender.platforms.label_studio.values import places_in, write_labels
 
 Result = dict[str, Any]
 Chosen = Mapping[str, set[str]]
@@ -55,7 +55,7 @@ def write_results(
     config: LabellingConfig, document: Document, replies: Mapping[str, Reply], drawn: RegionIds
 ) -> list[Result]:
     """The results for the controls with a reply. Relations may also lead to the regions that a person has `drawn`."""
-    places = {name: Places(source, document) for name, source in config.sources.items()}
+    places = {name: places_in(source, document) for name, source in config.sources.items()}
     results: list[Result] = []
     ids: dict[tuple[str, Span], str] = {}
     held: defaultdict[tuple[str, Span], dict[str, set[str]]] = defaultdict(dict)
@@ -102,7 +102,7 @@ def _relations(control: Control, advice: Sequence[Advice], ids: RegionIds) -> It
 
 
 def _lines(config: LabellingConfig, control: Control, document: Document, reply: Reply) -> Iterator[str]:
-    text = document.texts[config.sources[control.to_name].value] if control.kind != "text" else ""
+    text = document.texts[config.sources[control.to_name].field] if control.kind != "text" else ""
     start = f"{control.name}: " if len(config.controls) > 1 else ""
     for one in sorted(reply.advice, key=lambda one: -one.error)[:_EXPLAINED]:
         places = " → ".join(f"“{shorten(text[slice(*span)], 40)}”" for span in (one.span, one.to) if span)

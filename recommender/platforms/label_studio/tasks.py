@@ -9,7 +9,7 @@ from recommender.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Span
 from recommender.errors import BadInputError, shorten
 from recommender.platforms.label_studio.config import VARIABLE, LabellingConfig, Source
 from recommender.platforms.label_studio.messages import Annotation, Result, Task
-from recommender.platforms.label_studio.values import Places, read_labels
+from recommender.platforms.label_studio.values import places_in, read_labels
 from recommender.platforms.parsing import checked_length
 
 # By id, a region's object and span.
@@ -18,7 +18,7 @@ Regions = dict[str, tuple[str, Span]]
 
 def read_document(task: Task, config: LabellingConfig) -> Document:
     """A text that the task lacks is empty, as it is in the editor."""
-    texts = {source.value: _text_of(source, task.data) for source in config.sources.values()}
+    texts = {source.field: _text_of(source, task.data) for source in config.sources.values()}
     checked_length("".join(texts.values()), f"Task {task.id}")
     return Document(str(task.id), texts)
 
@@ -45,8 +45,14 @@ def read_entry(annotation: Annotation, document: Document, config: LabellingConf
                 is_complete = control.name in answered or not control.conditions
             if is_complete:
                 marks.append(Mark(control.name, ()))
-    stamp = round(annotation.updated_at.timestamp() * 1e6) if annotation.updated_at else 0
-    return Entry(str(annotation.id), document, tuple(marks), annotation.author, stamp)
+        # A remark beside empty choices is a way to pass, and no answer.
+        remarks = {control.name for control in config.controls if config.may_be_comment(control)}
+        if (
+            any(control.type != "textarea" for control in config.controls)
+            and {mark.target for mark in marks} <= remarks
+        ):
+            marks = []
+    return Entry(str(annotation.id), document, tuple(marks), annotation.author, annotation.stamp)
 
 
 def asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
@@ -60,7 +66,7 @@ def asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
 def read_marks(results: Sequence[Result], document: Document, config: LabellingConfig) -> tuple[list[Mark], Regions]:
     """The marks of the learnt controls. A result that lies outside its text is passed over."""
     controls = {control.name: control for control in config.controls}
-    places = {name: Places(source, document) for name, source in config.sources.items()}
+    places = {name: places_in(source, document) for name, source in config.sources.items()}
     marks: list[Mark] = []
     regions: Regions = {}
     for result in results:
@@ -89,10 +95,14 @@ def _relations(results: Sequence[Result], regions: Regions, config: LabellingCon
 
 
 def _text_of(source: Source, data: dict[str, Any]) -> str:
+    paths = VARIABLE.findall(source.value)
     if source.text_key is None:
-        return VARIABLE.sub(lambda match: _as_text(_look_up(data, match[1])), source.value)
-    turns = _look_up(data, VARIABLE.findall(source.value)[0])
-    texts = (_as_text(_look_up(turn, source.text_key)) for turn in (turns if isinstance(turns, list) else ()))
+        texts = [_as_text(_look_up(data, path)) for path in paths]
+        if len(texts) == 1:
+            return texts[0]
+    else:
+        turns = _look_up(data, paths[0])
+        texts = [_as_text(_look_up(turn, source.text_key)) for turn in (turns if isinstance(turns, list) else ())]
     return PARAGRAPH_BREAK.join(text.replace(PARAGRAPH_BREAK, "\n") for text in texts)
 
 

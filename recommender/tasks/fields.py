@@ -1,0 +1,47 @@
+"""Reads an entry under today's fields, after a config has grouped the same data in another way."""
+
+from dataclasses import replace
+from itertools import accumulate
+
+from recommender.documents import PARAGRAPH_BREAK, Entry, Mark, Target
+
+
+def with_fields(entry: Entry, target: Target) -> Entry:
+    """The entry with a text for each of the target's fields, and with its spans moved along with their values."""
+    texts = entry.document.texts
+    if all(field in texts for field in target.fields):
+        return entry
+    values = {name: value for field, text in texts.items() for name, value in _values(field, text).items()}
+    joined = {
+        field: PARAGRAPH_BREAK.join(values.get(name, "") for name in field.split(PARAGRAPH_BREAK))
+        for field in target.fields
+    }
+    entry = replace(entry, document=replace(entry.document, texts=joined | texts))
+    if target.kind == "text":
+        return entry
+    [field] = target.fields
+    new = _starts(field, joined[field])
+    sources = [_starts(one, text) for one, text in texts.items() if new.keys() & one.split(PARAGRAPH_BREAK)]
+    # The rest of a regrouped text may not have been on show for this control, so only what is marked still counts.
+    placed = (mark for mark in entry.marks if mark.span and len(sources) == 1)
+    return replace(entry, marks=tuple(filter(None, (_moved(mark, sources[0], new) for mark in placed))))
+
+
+def _values(field: str, text: str) -> dict[str, str]:
+    names = field.split(PARAGRAPH_BREAK)
+    return dict(zip(names, text.split(PARAGRAPH_BREAK, len(names) - 1), strict=False))
+
+
+def _starts(field: str, text: str) -> dict[str, int]:
+    values = _values(field, text)
+    return dict(zip(values, accumulate((len(value) + 1 for value in values.values()), initial=0), strict=False))
+
+
+def _moved(mark: Mark, old: dict[str, int], new: dict[str, int]) -> Mark | None:
+    spans = []
+    for start, end in filter(None, (mark.span, mark.to)):
+        name = max((name for name in old if old[name] <= start), key=old.__getitem__)
+        if name not in new:
+            return None
+        spans.append((start - old[name] + new[name], end - old[name] + new[name]))
+    return replace(mark, span=spans[0], to=spans[1] if mark.to else None)
