@@ -6,9 +6,10 @@ from benchmarks.harness import arguments, cached_encoders, print_row
 from benchmarks.items import read
 from recommender.bases.sklearn import tfidf_pipeline
 from recommender.config import Settings
-from recommender.evaluation.scoring import total
-from recommender.evaluation.simulation import BASE_ALONE, MEMORY_ALONE, replay
-from recommender.service.offline import Offline
+from recommender.evaluation.simulation import replay
+from recommender.learning.learner import BASE_ALONE, MEMORY_ALONE
+from recommender.projects.offline import OfflineProject
+from recommender.tasks.scoring import total
 
 
 def pairs(dataset):
@@ -84,7 +85,7 @@ def main():
         base, runs = make(dataset), []
         for preset in ("default", "paper"):
             settings = Settings.model_validate({"base": base, "preset": preset})
-            with Offline(settings, dataset.target, encoders=encoders) as project:
+            with OfflineProject(settings, dataset.target, encoders=encoders) as project:
                 runs.append(replay(project, dataset.entries[: options.items]))
         ours, blends = total(runs[0].combined), {weight: total(some) for weight, some in runs[0].blends.items()}
         others = blends[BASE_ALONE], blends[MEMORY_ALONE], blends[runs[0].best_weight], total(runs[1].combined)

@@ -21,7 +21,7 @@ from benchmarks.items import label_of, read, text_of
 from recommender.bases.python import PythonSettings
 from recommender.cli import app
 from recommender.errors import RemoteError
-from recommender.installation import Installation
+from recommender.projects.installation import Installation
 from recommender.remote import Remote
 from tests.support.label_studio import choices, config_of
 from tests.support.studio_api import ANNOTATOR, StudioApi

@@ -22,7 +22,7 @@ def arguments(description):
 
 def cached_encoders(options):
     """For measurements of accuracy, which need not encode a text in every run."""
-    from recommender.service.offline import shared_encoders
+    from recommender.projects.offline import shared_encoders
 
     options.cache.mkdir(exist_ok=True)
     return shared_encoders(options.cache / "vectors.db")

@@ -15,9 +15,9 @@ import psutil
 import requests
 
 from benchmarks.harness import fresh_server, peak_megabytes, print_row, timed
-from recommender.documents import Document, Entry, Mark
-from recommender.installation import Installation
-from recommender.limits import MEGABYTE
+from recommender.domain.documents import Document, Entry, Mark
+from recommender.domain.limits import MEGABYTE
+from recommender.projects.installation import Installation
 from recommender.store.directory import logs_where
 from recommender.store.pool import Pool
 from tests.support.cluster import CONFIG, survive

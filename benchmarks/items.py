@@ -3,8 +3,8 @@
 from dataclasses import replace
 from itertools import accumulate, count, cycle
 
-from recommender.documents import Document, Entry
-from recommender.files.reading import read_dataset
+from recommender.datasets.reading import read_dataset
+from recommender.domain.documents import Document, Entry
 
 
 def read(options, name):

@@ -5,16 +5,19 @@ import numpy as np
 from benchmarks.harness import arguments, cached_encoders, print_row
 from benchmarks.items import read
 from recommender.config import Settings
-from recommender.evaluation.scoring import total
-from recommender.evaluation.simulation import BASE_ALONE, MEMORY_ALONE, WEIGHTS, replay
-from recommender.service.offline import Offline
+from recommender.evaluation.simulation import WEIGHTS, replay
+from recommender.learning.learner import BASE_ALONE, MEMORY_ALONE
+from recommender.projects.offline import OfflineProject
+from recommender.tasks.scoring import total
 
 BASES = {"built in": {}, "TF-IDF": {"base": {"kind": "sklearn"}}}
 SWEEPS = {"neighbours": (5, 20, 50), "memory_size": (100, 500, 2000), "eviction": ("class-fifo", "fifo")}
 
 
 def run(dataset, options, weights=(), **settings):
-    with Offline(Settings.model_validate(settings), dataset.target, encoders=cached_encoders(options)) as project:
+    with OfflineProject(
+        Settings.model_validate(settings), dataset.target, encoders=cached_encoders(options)
+    ) as project:
         return replay(
             project, dataset.entries[: options.items], size=options.round, active=options.active, weights=weights
         )

@@ -9,7 +9,7 @@ from benchmarks.items import label_of, read, text_of
 from benchmarks.scores import held_out, score_of
 from recommender.config import Settings
 from recommender.encoders.catalogue import ENGLISH
-from recommender.service.offline import Offline
+from recommender.projects.offline import OfflineProject
 
 _SIZES, _PAIRS_PER_ITEM = (25, 50, 100), 20
 
@@ -34,9 +34,9 @@ def run(options):
         dataset = read(options, name)
         asked = dataset.entries[max(_SIZES) :][: options.items]
         for size in _SIZES:
-            with Offline(Settings(), dataset.target, encoders=cached_encoders(options)) as project:
-                project.record(dataset.entries[:size])
-                ours = timed(project.settle)[1] / 1000
+            with OfflineProject(Settings(), dataset.target, encoders=cached_encoders(options)) as project:
+                project.add(dataset.entries[:size])
+                ours = timed(project.fit)[1] / 1000
                 score = held_out(project, asked).score
             model, duration = timed(setfit, dataset.entries[:size])
             answers = [{(None, None, label)} for label in model.predict([*map(text_of, asked)])]

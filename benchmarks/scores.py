@@ -9,9 +9,10 @@ from benchmarks.annotators import at_peer
 from benchmarks.harness import cached_encoders, print_row
 from benchmarks.items import as_one_text, in_rounds, read
 from recommender.config import Settings
-from recommender.evaluation.scoring import Tally, answers_of_marks, is_single, measure_of, total
 from recommender.evaluation.simulation import Replay, replay, score_round
-from recommender.service.offline import Offline
+from recommender.projects.offline import OfflineProject
+from recommender.tasks.kinds import task_for
+from recommender.tasks.scoring import answers_of_marks, total
 
 _SPLITS = ("dev", "test")
 _HEADLINES = {
@@ -22,7 +23,7 @@ _HEADLINES = {
 
 def held_out(project, entries):
     """How the learner, as it is now, does on items that it never learns."""
-    project.settle()
+    project.fit()
     result = Replay()
     for some in in_rounds([replace(one, document=replace(one.document, key=f"held {one.key}")) for one in entries]):
         score_round(project, some, result, ())
@@ -31,7 +32,7 @@ def held_out(project, entries):
 
 def score_of(answers, entries, target):
     pairs = zip(answers, entries, strict=True)
-    return total(Tally.of(some, answers_of_marks(entry.marks, target), target) for some, entry in pairs).score
+    return total(task_for(target).tally(some, answers_of_marks(entry.marks, target)) for some, entry in pairs).score
 
 
 def refitted(model, entries):
@@ -57,7 +58,7 @@ def rivals(dataset, options):
     target, entries = dataset.target, dataset.entries[: options.items]
     if target.kind == "span":
         yield "CRF", score_of(refitted(baselines.crf, entries), entries, target)
-    elif is_single(target) and not target.free_text:
+    elif task_for(target).measure == "accuracy":
         yield "TF-IDF", score_of(refitted(baselines.tfidf, entries), entries, target)
         single = as_one_text(replace(dataset, entries=entries))
         for name, platform, url in options.peer:
@@ -71,7 +72,7 @@ def run(options):
     print_row("Data", "Measure", "Score", "Flagged %", "Score of the others", "Afterwards", "Rivals", "Errors ÷ best's")
     for name in options.names or [name for name in files if not name.endswith(_SPLITS)]:
         dataset = read(options, name)
-        with Offline(Settings(), dataset.target, encoders=cached_encoders(options)) as project:
+        with OfflineProject(Settings(), dataset.target, encoders=cached_encoders(options)) as project:
             ours = replay(project, dataset.entries[: options.items], weights=())
             splits = {
                 split: held_out(project, read(options, f"{name}_{split}").entries[: options.items]).score
@@ -84,7 +85,7 @@ def run(options):
             ratios[name] = (100 - score) / (100 - max(theirs.values()))
         lists = (", ".join(f"{key} {value:.1f}" for key, value in some.items()) for some in (splits, theirs))
         flagged, ratio = 100 * sum(ours.flagged) / len(ours.flagged), f"{ratios[name]:.3f}" if theirs else ""
-        print_row(name, measure_of(dataset.target), score, flagged, others.score, *lists, ratio)
+        print_row(name, project.task.measure, score, flagged, others.score, *lists, ratio)
     for what, names in _HEADLINES.items():
         if ratios.keys() >= set(names):
             print(f"{what} against the best rival, geometric mean: {geometric_mean(map(ratios.get, names)):.3f}")

@@ -11,7 +11,8 @@ from benchmarks.annotators import InInception, InLabelStudio, InPython, cycles
 from benchmarks.baselines import sentence_transformer
 from benchmarks.harness import fresh_server, print_row, timed
 from benchmarks.items import in_rounds, joined, read, text_of, varied
-from recommender.files.transfer import records_of, write_records
+from recommender.datasets.transfer import records_of, write_records
+from recommender.tasks.kinds import task_for
 
 # For each kind, its data and how its layer is anchored. INCEpTION has no pairs of texts.
 KINDS = {
@@ -42,7 +43,9 @@ def medians(annotator, labelled, stream):
 def command_line(server, target, labelled):
     """The seconds that `recommender import` takes to start, read, encode and learn."""
     project, file = InLabelStudio(f"{server.url}/label-studio", target).client.project, server.log.with_name("a.jsonl")
-    write_records(file, (record for one in labelled for record in records_of(one.document, one.marks, target)))
+    write_records(
+        file, (record for one in labelled for record in records_of(one.document, one.marks, task_for(target)))
+    )
     command = [sys.executable, "-m", "recommender", "import", file, "--project", str(project)]
     command += ["--data-dir", file.with_name("data"), *["--control", "answer"] * (target.kind == "region")]
     environment = os.environ | server.environment

@@ -8,7 +8,7 @@ from benchmarks.harness import arguments, cached_encoders, print_row
 from benchmarks.items import read
 from recommender.config import Settings
 from recommender.evaluation.simulation import spend
-from recommender.service.offline import Offline
+from recommender.projects.offline import OfflineProject
 
 METHODS = {
     "default": {},
@@ -35,7 +35,7 @@ def main():
             for order in range(options.orders):
                 entries = random.Random(order).sample(dataset.entries[: options.items], options.items)
                 settings = Settings.model_validate(METHODS[method])
-                with Offline(settings, dataset.target, encoders=cached_encoders(options)) as project:
+                with OfflineProject(settings, dataset.target, encoders=cached_encoders(options)) as project:
                     spent = spend(project, entries, [len(entries) * percent // 100 for percent in options.percents])
                 scores.append([tally.score for tally in spent.values()])
             print_row(name, method, *map(float, np.mean(scores, 0)), float(np.mean(scores)))

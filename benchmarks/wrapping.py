@@ -3,7 +3,7 @@
 import numpy as np
 
 from benchmarks.harness import arguments, fresh_server, load, print_row, timed
-from recommender.service.offline import shared_encoders
+from recommender.projects.offline import shared_encoders
 from tests.support.label_studio import LabelStudio, choices, config_of
 
 

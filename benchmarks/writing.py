@@ -9,16 +9,17 @@ import sacrebleu
 from benchmarks.harness import arguments, print_row, timed
 from benchmarks.items import read
 from recommender.config import Settings
-from recommender.evaluation.simulation import question_of, spend
-from recommender.service.offline import Offline
-from recommender.writing.paraphrases import Paraphraser
+from recommender.evaluation.simulation import spend
+from recommender.learning.writing.paraphrases import Paraphraser
+from recommender.projects.offline import OfflineProject
+from recommender.suggesting.finding import Question
 
 
 def suggested(project, entries):
-    project.settle()
-    replies = project.advise(
+    project.fit()
+    replies = project.replies(
         [
-            question_of(replace(one, document=replace(one.document, key=f"t{one.key}")), project.target)
+            Question.before(replace(one, document=replace(one.document, key=f"t{one.key}")), project.target)
             for one in entries
         ]
     )
@@ -35,8 +36,8 @@ def descriptions(options):
     train, test = read(options, "e2e"), read(options, "e2e_test").entries
     print_row("e2e items", "Preset", "BLEU", "Wrong name %")
     for count, preset in ((count, preset) for count in (200, 1000) for preset in ("default", "paper")):
-        with Offline(Settings.model_validate({"preset": preset}), train.target) as project:
-            project.record(train.entries[:count])
+        with OfflineProject(Settings.model_validate({"preset": preset}), train.target) as project:
+            project.add(train.entries[:count])
             texts = suggested(project, test)
         names = [entry.document.texts["text"].partition("]")[0].removeprefix("name[") for entry in test]
         print_row(
@@ -54,7 +55,9 @@ def sampler(options):
         for sampling in ("random", "dart", "exp-gn"):
             scores = []
             for seed in range(3):
-                with Offline(Settings(sampling=sampling, bi_weighting=sampling == "exp-gn"), train.target) as project:
+                with OfflineProject(
+                    Settings(sampling=sampling, bi_weighting=sampling == "exp-gn"), train.target
+                ) as project:
                     spend(project, random.Random(seed).sample(train.entries, 1500), [300], scored=False)
                     scores.append(bleu(suggested(project, test), test))
             print_row(name, sampling, float(np.mean(scores)))
@@ -65,8 +68,8 @@ def segmentation(options):
     for name, count in (("hyphenation_nl", 200), ("hyphenation_nl", 2000), ("compounds_da", 2000)):
         data = read(options, name)
         for preset in ("default", "paper"):
-            with Offline(Settings.model_validate({"preset": preset}), data.target) as project:
-                project.record(data.entries[:count])
+            with OfflineProject(Settings.model_validate({"preset": preset}), data.target) as project:
+                project.add(data.entries[:count])
                 pairs = zip(suggested(project, data.entries[-1000:]), data.entries[-1000:], strict=True)
                 print_row(
                     name, count, preset, 100 * float(np.mean([text in entry.marks[0].labels for text, entry in pairs]))
@@ -76,10 +79,10 @@ def segmentation(options):
 def paraphrases(options):
     """Learns from the first half, and is scored on the second."""
     data, half = read(options, "swords"), 537
-    with Offline(Settings(), data.target) as project:
-        project.record(data.entries[:half])
-        project.settle()
-        examples = [project.follower.task.examples("", entry)[0] for entry in data.entries[half:]]
+    with OfflineProject(Settings(), data.target) as project:
+        project.add(data.entries[:half])
+        project.fit()
+        examples = [project.online.task.examples("", entry)[0] for entry in data.entries[half:]]
         proposer, rankings = Paraphraser(Settings()), {}
         proposer.is_ready(wait=True)
         for example in examples:
@@ -90,7 +93,7 @@ def paraphrases(options):
                 ],
                 "Language model": [(f["means the same"], text) for text, f in found if f["drawn"] and f["lemma"]],
                 "Vote": [(f["fits"], text) for text, f in found if f["votes"]],
-                "Learnt": [(score, text) for text, score in project.follower.learner.suggest([example.unit])[0].ranked],
+                "Learnt": [(score, text) for text, score in project.online.learner.suggest([example.unit])[0].ranked],
             }
             for name, order in orders.items():
                 hits = [proposer.worth(text, example.labels) for _, text in sorted(order, reverse=True)[:10]]
@@ -113,9 +116,9 @@ def scale(options):
                     entry.document, key=str(number), texts={"text": entry.document.texts["text"] + suffix}
                 )
                 entries.append(replace(entry, key=str(number), document=document))
-            with Offline(Settings(), data.target) as project:
-                project.record(entries)
-                project.settle()
+            with OfflineProject(Settings(), data.target) as project:
+                project.add(entries)
+                project.fit()
                 asked = data.entries[-60:-30] if count == 1000 else data.entries[-30:]
                 times.append(float(np.median([timed(suggested, project, [entry])[1] for entry in asked])))
         print_row(name, *times, times[1] / times[0])

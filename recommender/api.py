@@ -17,12 +17,12 @@ from recommender.bases.protocol import Job
 from recommender.bases.python import PythonSettings
 from recommender.bases.sklearn import SklearnSettings
 from recommender.config import Settings
-from recommender.documents import Advice, Entry, Label, Reply, Span
+from recommender.domain.documents import Advice, Entry, Label, Reply, Span
 from recommender.errors import BadInputError, ConfigError, describe, shorten
-from recommender.files.dataset import document_of, host_marks, label_of, marks_of, target_of
-from recommender.service.finding import Question
-from recommender.service.offline import Offline
-from recommender.store.forgetting import forget_entry
+from recommender.projects.offline import OfflineProject
+from recommender.suggesting.finding import Question
+from recommender.tasks.kinds import target_for_job
+from recommender.tasks.values import document_of, host_marks, label_of
 
 __all__ = ["Advice", "Recommender", "Reply", "wrap"]
 
@@ -54,8 +54,6 @@ def wrap(
         checked = Settings.model_validate({**settings, "base": _settings_of(base)})
     except ValidationError as error:
         raise ConfigError(describe(error, values=True)) from error
-    if not isinstance(texts, int) or texts < 1 or (texts > 1 and job not in ("text", "writing")):
-        raise ConfigError(f"texts = {shorten(repr(texts))}: give the number of texts in an item, which is 1 for spans")
     described = (
         labels
         if isinstance(labels, Mapping)
@@ -63,12 +61,8 @@ def wrap(
     )
     names = {label_of(name): text or "" for name, text in described.items()}
     listed = tuple(Label(name, name, text) for name, text in names.items()) or None
-    target = target_of(
-        "text" if job == "writing" else job, listed, texts=texts, several=several, writing=job == "writing"
-    )
-    if checked.writing == "paraphrase":
-        target = target_of("region", writing=True)
-    return Recommender(Offline(checked, target, folder=None if folder is None else Path(folder)))
+    target = target_for_job(job, listed, checked, texts=texts, several=several)
+    return Recommender(OfflineProject(checked, target, folder=None if folder is None else Path(folder)))
 
 
 def _settings_of(base: Any) -> Any:
@@ -80,7 +74,7 @@ def _settings_of(base: Any) -> Any:
 
 
 def _rows(values: Any, what: str, width: int) -> Iterable[Any]:
-    """The items of a collection. A string or a data frame would iterate over its letters or its columns' names."""
+    """Return the items of a collection. A string is refused, and a data frame gives its rows and not its headings."""
     if nw.dependencies.is_into_dataframe(values):
         frame = nw.from_native(values, eager_only=True)
         if len(frame.columns) != width:
@@ -95,7 +89,7 @@ def _rows(values: Any, what: str, width: int) -> Iterable[Any]:
 
 
 def _split(row: Any, count: int) -> tuple[Any, Any]:
-    """A row's texts and its decision. The texts may stand together, or each in a column of its own."""
+    """Return a row's texts and its decision. The texts may stand together, or each in a column of its own."""
     cells = [] if isinstance(row, str | bytes | Mapping) or not isinstance(row, Iterable) else list(row)
     if len(cells) not in (2, count + 1):
         raise BadInputError(f"{shorten(repr(row))} is not a text and a decision")
@@ -107,7 +101,7 @@ def _labels(given: str | Iterable[str]) -> list[str]:
 
 
 def _checked_key(key: Any) -> str:
-    """A row's number serves as well as a string."""
+    """Return a key as a string. A row's number serves as well as a string."""
     if not isinstance(key, str | Integral) or key == "":
         raise BadInputError(f"{shorten(repr(key))} is no key. Give one string, such as `learn` returns.")
     return str(key)
@@ -116,7 +110,7 @@ def _checked_key(key: Any) -> str:
 class Recommender:
     """What `wrap` returns. Use it in a `with` block, or call `close`, to free its memory at once."""
 
-    def __init__(self, project: Offline) -> None:
+    def __init__(self, project: OfflineProject) -> None:
         self._project = project
         self.close: Callable[[], Any] = weakref.finalize(self, project.close)
 
@@ -132,7 +126,7 @@ class Recommender:
         Returns a key. Learning under the same key again replaces the decision.
         """
         entry = self._entry(text, decision, spans, key)
-        self._project.record([entry])
+        self._project.add([entry])
         return entry.key
 
     def learn_all(self, decided: Iterable[tuple[Texts, Decision]] | Mapping[Texts, Decision]) -> list[str]:
@@ -140,36 +134,37 @@ class Recommender:
         count = len(self._project.target.fields)
         rows = decided.items() if isinstance(decided, Mapping) else _rows(decided, "learn_all", count + 1)
         entries = [self._entry(*_split(row, count), (), None) for row in rows]
-        self._project.record(entries)
+        self._project.add(entries)
         return [entry.key for entry in entries]
 
     def forget(self, key: str) -> None:
         """Unlearn the decision with this key. The key may be used again."""
-        forget_entry(self._project.log, _checked_key(key))
+        self._project.forget(_checked_key(key))
 
     def rename(self, old: str | Iterable[str], new: str) -> None:
         """Count the decisions with one label, or with any of several, as `new`."""
-        self._project.rename(_labels(old), label_of(new))
+        self._project.relabel(_labels(old), label_of(new))
 
     def undo_rename(self, old: str | Iterable[str]) -> None:
-        self._project.rename(_labels(old), None)
+        """Count the decisions with these labels as they were given again."""
+        self._project.relabel(_labels(old), None)
 
     def suggest(self, text: Texts, *, spans: Sequence[Span] = (), wait: bool = True) -> Reply:
-        """`spans` are the regions to label or to relate.
+        """Return the suggestions for one item. `spans` are the regions to label or to relate.
 
         Without `wait`, the answer comes from the memory and the last fit, and the next fit runs in the background.
         """
-        return self._advise([self._question(text, spans)], wait=wait)[0]
+        return self._replies([self._question(text, spans)], wait=wait)[0]
 
     def suggest_all(self, texts: Iterable[Texts], *, wait: bool = True) -> list[Reply]:
-        """A reply for each item of a list, a column, or a data frame with one column for each of an item's texts."""
+        """Return a reply for each item of a list, of a column, or of a data frame with a column for each text."""
         items = _rows(texts, "suggest_all", len(self._project.target.fields))
-        return self._advise([self._question(text, ()) for text in items], wait=wait)
+        return self._replies([self._question(text, ()) for text in items], wait=wait)
 
-    def _advise(self, questions: Sequence[Question], *, wait: bool) -> list[Reply]:
+    def _replies(self, questions: Sequence[Question], *, wait: bool) -> list[Reply]:
         if wait:
-            self._project.settle()
-        return self._project.advise(questions, wait=wait)
+            self._project.fit()
+        return self._project.replies(questions, wait=wait)
 
     def _question(self, text: Texts, spans: Sequence[Span]) -> Question:
         document = document_of(secrets.token_hex(8), text, self._project.target)
@@ -182,7 +177,7 @@ class Recommender:
             raise BadInputError(
                 f"A {type(decision).__name__} is no decision. Give a label, or a list of labels or spans."
             )
-        marks = (*host_marks(spans, document), *marks_of(decision, document, target))
+        marks = (*host_marks(spans, document), *self._project.task.marks_of(decision, document))
         listed = [label.value for label in target.labels or ()]
         if unknown := [label for mark in marks for label in mark.labels if listed and label not in listed]:
             raise BadInputError(f"{shorten(unknown[0])!r} is none of the labels: {shorten(', '.join(listed), 200)}")

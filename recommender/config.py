@@ -8,10 +8,10 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, field_validator, model_validator
 
 from recommender.bases.settings import BaseSettings, read_base
+from recommender.domain.tables import File, ModelName, Table
 from recommender.errors import BadInputError, ConfigError, describe
 from recommender.files.text import read_text
 from recommender.remote import Url
-from recommender.tables import File, ModelName, Table
 
 Eviction = Literal["class-aware", "class-fifo", "fifo", "noisy"]
 Sampling = Literal["error", "entropy", "calibrated-entropy", "ent-gn", "exp-gn", "random", "dart"]
@@ -32,7 +32,7 @@ class Plan(Table):
     machine_users: list[str] = []  # noqa: RUF012
 
     def budget_for(self, documents: int, usual_share: float) -> int:
-        """A whole number is a count, and any other a share."""
+        """Return the budget as a number of documents. A whole number is a count, and any other is a share."""
         return self.budget if isinstance(self.budget, int) else round((self.budget or usual_share) * documents)
 
 
@@ -61,13 +61,16 @@ class Settings(Plan):
         return _PAPER_CONSTANTS | table if isinstance(table, dict) and table.get("preset") == "paper" else table
 
     def changed(self, changes: Mapping[str, Any]) -> Self:
-        """A copy with changes that have been validated. The paper's preset brings its constants for what is unset."""
+        """Return a copy with changes that have been validated.
+
+        The paper's preset brings its constants for what is unset.
+        """
         constants = _PAPER_CONSTANTS if changes.get("preset") == "paper" else {}
         unset = {key: value for key, value in constants.items() if key not in self.model_fields_set}
         return self.model_copy(update={**unset, **changes})
 
     @property
-    def printed(self) -> bool:
+    def follows_paper(self) -> bool:
         """Whether to follow the papers' equations in place of the better parts."""
         return self.preset == "paper"
 

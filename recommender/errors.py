@@ -47,18 +47,18 @@ class BaseError(RecommenderError):
 
 
 def redact(text: str) -> str:
-    """Hides the token in our own URLs, and the password in any."""
+    """Hide the token in our own URLs, and the password in any."""
     return re.sub(r"(?<=/t/)[^/\s]+|(?<=://)[^/\s]+(?=@)", "…", text)
 
 
 def shorten(text: str, length: int = 60) -> str:
-    """One line of at most `length` characters, for quoting a user's text."""
+    """Return one line of at most `length` characters, for quoting a user's text."""
     line = " ".join(text[: 4 * length].split())
     return line if len(line) <= length else line[: length - 1].rstrip() + "…"
 
 
 def describe(error: ValidationError, *, values: bool = False) -> str:
-    """The first few problems on one line. Values are left out by default, because requests carry tokens."""
+    """Return the first few problems on one line. Values are left out by default, because requests carry tokens."""
     problems = []
     for problem in error.errors()[:3]:
         place = shorten(".".join(map(str, problem["loc"])))

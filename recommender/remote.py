@@ -25,7 +25,10 @@ Url = Annotated[str, AfterValidator(checked_url)]
 
 
 class Remote:
-    """Messages complete "The server …". Redirects are not followed, since they lead where nobody has allowed."""
+    """A server that we call.
+
+    Each error message goes on from the server's name. Redirects are not followed, since nobody has allowed their goal.
+    """
 
     def __init__(self, url: str, *, headers: Mapping[str, str] | None = None) -> None:
         self.url, self.session = url, requests.Session()
@@ -49,7 +52,7 @@ class Remote:
         return response
 
     def call(self, method: str, path: str, **options: Any) -> Any:
-        """The reply's JSON, or None if it is empty."""
+        """Return the reply's JSON, or None if it is empty."""
         response = self.send(method, path, **options)
         try:
             return response.json() if response.content else None
@@ -58,7 +61,7 @@ class Remote:
 
 
 def _retry_after(response: requests.Response) -> float | None:
-    """The header gives seconds or a date."""
+    """Return the pause that a reply asks for, in seconds. Its header gives either seconds or a date."""
     value = response.headers.get("Retry-After", "").strip()
     if date := parse_date(value):
         return max((date - datetime.now(UTC)).total_seconds(), 0)

@@ -10,10 +10,11 @@ from typer.testing import CliRunner
 
 from recommender.cli import app
 from recommender.config import Config
-from recommender.installation import Installation, open_database
-from recommender.service.app import create_app
-from recommender.service.offline import shared_encoders
+from recommender.projects.housekeeping import Housekeeping
+from recommender.projects.installation import Installation, open_database
+from recommender.projects.offline import shared_encoders
 from recommender.store.database import sqlite_url
+from recommender.web.app import create_app
 from tests.support.mock import serving
 from tests.support.postgres import Postgres
 from tests.support.process import TOKEN
@@ -51,8 +52,7 @@ def running(folder, encoders, **config):
     with closing(Installation(folder, Config.model_validate(config), create=True)) as installation:
         installation.token, installation.models = TOKEN, encoders.models
         served = create_app(installation)
-        installation.engine.resume()
-        with closing(served.extensions["reviews"]), serving(served) as installation.origin:
+        with closing(Housekeeping(installation)), serving(served) as installation.origin:
             installation.url = f"{installation.origin}/t/{TOKEN}/default"
             yield installation
 

@@ -8,7 +8,7 @@ import pytest
 
 from recommender.config import Settings, load_config
 from recommender.errors import ConfigError
-from recommender.installation import Installation
+from recommender.projects.installation import Installation
 
 
 @pytest.fixture(autouse=True)

@@ -39,7 +39,7 @@ def test_the_settings_shown_are_valid_and_change_something(block, tmp_path):
 
 
 def test_the_controls_shown_are_taken_for_the_flag_and_the_explanation():
-    [block] = blocks("xml")
+    [block] = [one for one in blocks("xml") if "Send to expert" in one]
     config = read_config(f'<View><Text name="text" value="$text"/>{choices("ab")}{block}</View>')
     assert ([control.name for control in config.controls], config.flag.name) == (["topic"], "review")
 

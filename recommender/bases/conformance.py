@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from recommender.bases.protocol import Base, Brief, Guess, Item, Job, LearningBase, Lesson, checked
-from recommender.documents import Label
+from recommender.domain.documents import Label
 from recommender.errors import BaseError, UnsupportedError
 
 _TEXTS = (
@@ -22,7 +22,7 @@ _LABELS = Label("first", "First"), Label("second", "Second")
 
 
 def check_base(base: Base, jobs: Sequence[Job] = ("text", "span", "token", "region", "relation")) -> list[Job]:
-    """Returns the jobs that the base serves. Raises BaseError, naming the rule, if it breaks one or serves none."""
+    """Return the jobs that the base serves. Raise BaseError, naming the rule, if it breaks one or serves none."""
     served: list[Job] = []
     for job in jobs:
         try:

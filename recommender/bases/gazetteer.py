@@ -10,10 +10,10 @@ from pydantic import model_validator
 
 from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item
 from recommender.bases.settings import BaseSettings
+from recommender.domain.segmentation import segment
+from recommender.domain.tables import File
 from recommender.errors import BadInputError
 from recommender.files.sheets import Column, read_sheet
-from recommender.segmentation import segment
-from recommender.tables import File
 
 Terms = dict[tuple[str, ...], list[str]]
 
@@ -23,7 +23,7 @@ _LABEL = Column("label", ("label", "labels", "type", "tag", "class", "category")
 
 
 class GazetteerSettings(BaseSettings):
-    """`label` serves a list of terms alone."""
+    """The settings of a gazetteer. `label` serves a list of terms alone."""
 
     path: File
     label: str | None = None
@@ -49,7 +49,7 @@ class GazetteerSettings(BaseSettings):
 
     @model_validator(mode="after")
     def _read_at_once(self) -> Self:
-        """A mistake in the file should stop the start, like one in the settings."""
+        """Read the file now, so that a mistake in it stops the start as one in the settings does."""
         try:
             if not self.terms:
                 raise ValueError(f"{self.path.name} lists no term")

@@ -28,7 +28,9 @@ _TROUBLES: dict[State, str] = {"loading": "is still loading", "up": "", "slow": 
 
 
 def cause_of(error: Exception) -> str:
-    """Completes "The base model …". Another program's message may quote a text or a secret, so only its type shows."""
+    """Return the end of a sentence that starts "The base model". Of another program's error, only the type is given,
+    because its message may quote a text or a secret.
+    """
     return shorten(redact(str(error)), 200) if isinstance(error, RecommenderError) else f"raised {type(error).__name__}"
 
 
@@ -69,12 +71,12 @@ class SharedBase:
         return self.base is not None and all(guard.state == "up" for guard in guards)
 
     def guard_for(self, workspace: str) -> Guard:
-        """Each workspace has its own, so that texts on which the base fails take it from no other team."""
+        """Return a workspace's own guard, so that texts on which the base fails affect no other team."""
         return self._guards.get(workspace) or self._guards.setdefault(workspace, Guard(self))
 
     @contextmanager
     def turn(self) -> Iterator[None]:
-        """Holds the calls at once to `concurrency`. One that overruns `timeout` may never end, and no longer counts."""
+        """Wait until fewer than `concurrency` calls run. A call that overruns `timeout` is no longer counted."""
         with self._freed:
             while (
                 len(ends := [end for end in self._turns.values() if end > time.monotonic()])
@@ -103,7 +105,7 @@ class SharedBase:
         self.guard_for("").load_soon()
 
     def close(self) -> None:
-        """Gives running calls a moment, because torch aborts a process that ends under it."""
+        """Give running calls a moment, because torch aborts a process that ends under it."""
         self.closed.set()
         deadline = time.monotonic() + 5
         for guard in [*self._guards.values()]:
@@ -137,7 +139,7 @@ class Guard:
         return _TROUBLES.get(self.state, self._cause or self._shared.failure)
 
     def status(self, *, with_usage: bool) -> str:
-        """The usage is that of all workspaces together. A base may word its own, in an attribute `usage`."""
+        """Return the state in words, with the usage of all workspaces. A base may word that itself, in `usage`."""
         state = f"{self.state}: it {self.trouble}" if self.state == "down" else self.state
         usage = getattr(self._shared.base, "usage", f"{self._shared.calls:,} calls made")
         return f"{state} ({usage})" if with_usage else state
@@ -148,7 +150,7 @@ class Guard:
         self._spawn(Call([], lambda *_: lambda: None), Brief("text", ()), None)
 
     def start(self, call: Call, brief: Brief, learnt: Base | None = None) -> None:
-        """`learnt` is the project's own successor of the base, if it has one."""
+        """Start a call in the background. `learnt` is the base as trained for this project, if there is one."""
         with self._changed:
             is_resting = self.state in ("slow", "down") and (self._running or time.monotonic() < self._resting_until)
             if call.is_done or is_resting or self._shared.closed.is_set():
@@ -158,7 +160,7 @@ class Guard:
         self._spawn(call, brief, learnt)
 
     def wait(self, call: Call, count: int, deadline: float, *, patient: bool = False) -> None:
-        """Until `count` items are answered, the call stalls for `timeout`, or the monotonic clock reads `deadline`."""
+        """Wait until `count` items are answered, the call stalls for `timeout`, or the `deadline` has come."""
         timeout = self.settings.timeout * (_PATIENCE if patient else 1)
         while call.answered < count and not call.is_done and (patient or self.state in ("loading", "up")):
             left = deadline - time.monotonic()
@@ -196,7 +198,7 @@ class Guard:
             call.progress.release()
 
     def _predict_within_limit(self, base: Base, items: Sequence[Item], brief: Brief, call: Call) -> Answers:
-        """Sits out the pauses that the base's server asks for. A suggestion waits only for a short one."""
+        """Predict, with the pauses that the base's server asks for. A suggestion waits only for a short one."""
         shared = self._shared
         for tries in range(_TRIES_WHILE_LIMITED):
             if (pause := shared.paused_until - time.monotonic()) > _LONGEST_PAUSE_SECONDS:

@@ -50,7 +50,7 @@ def load_model(name: str, task: str | None, hypothesis: str) -> Base:
 
 
 def text_inputs(item: Item) -> tuple[str, ...]:
-    """Two texts go in as a pair, as models for inference and paraphrase expect them."""
+    """Return the model's inputs. Two texts go in as a pair, as models for inference expect them."""
     return item.texts if len(item.texts) == 2 else (item.marked,)
 
 
@@ -103,7 +103,10 @@ class TokenModel:
 
 @dataclass(frozen=True)
 class ZeroShotModel:
-    """`pairs` is the same model as a classifier, which is what a task on two texts wants of it."""
+    """Classifies by testing a hypothesis for each label.
+
+    `pairs` is the same model as a classifier, which is what a task on two texts wants of it.
+    """
 
     classify: Any
     hypothesis: str

@@ -37,7 +37,7 @@ _JOBS = {
 
 
 class LlmSettings(BaseSettings):
-    """docs/bases.md explains each key."""
+    """The settings of a chat model. docs/bases.md explains each key."""
 
     url: Url
     model: str
@@ -128,7 +128,7 @@ class Llm:
         raise BaseError("was cut off at its token limit")
 
     def _complete(self, body: dict[str, Any], most_tokens: int) -> Any:
-        """Reasoning models refuse a temperature, and older servers know the limit only as `max_tokens`."""
+        """Send a chat request. Reasoning models refuse a temperature, and older servers know only `max_tokens`."""
         refused = set(self._refused)
         options = {"max_tokens" if "max_completion_tokens" in refused else "max_completion_tokens": most_tokens}
         options |= {} if "temperature" in refused else {"temperature": 0}
@@ -167,7 +167,7 @@ class Llm:
 
 
 def _choices(brief: Brief) -> dict[str, str]:
-    """What the model may say, and the label that each stands for."""
+    """Return what the model may say, and the label that each stands for."""
     ways = ("", REVERSED) if brief.job == "relation" else ("",)
     return {way + label.name: way + label.value for way in ways for label in brief.labels}
 
@@ -216,7 +216,7 @@ def _answer(lesson: Lesson, brief: Brief) -> dict[str, str]:
 
 
 def _read(content: str, item: Item, brief: Brief) -> Guesses:
-    """Whatever is no label of the project is dropped, for not every server holds its model to the schema."""
+    """Return the guesses in an answer. Unknown labels are dropped, as not every server enforces the schema."""
     choices = {name.casefold(): value for name, value in _choices(brief).items()}
     try:
         said = json.loads(content[content.index("{") : content.rindex("}") + 1])[_key(brief)]
@@ -238,7 +238,7 @@ def _read(content: str, item: Item, brief: Brief) -> Guesses:
 
 
 def _locate(part: str, text: str, cursor: int) -> tuple[int, int] | None:
-    """The next occurrence, as a whole word if there is one."""
+    """Return the next occurrence, as a whole word if there is one."""
     for pattern in (rf"(?<!\w){re.escape(part)}(?!\w)", re.escape(part)):
         if match := re.compile(pattern).search(text, cursor) or re.search(pattern, text):
             return match.span()

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, runtime_checkable
 
-from recommender.documents import Label, Span
+from recommender.domain.documents import Label, Span
 from recommender.errors import BaseError, UnsupportedError, shorten
 
 Job = Literal["text", "span", "token", "region", "relation", "writing"]
@@ -66,7 +66,10 @@ Guesses = Sequence[Guess] | None
 
 @dataclass(frozen=True, slots=True)
 class Item:
-    """`examples` holds the nearest human decisions, for a base whose settings ask for some."""
+    """One thing that a base is asked about.
+
+    `examples` holds the nearest human decisions, for a base whose settings ask for some.
+    """
 
     texts: tuple[str, ...]
     spans: tuple[Span, ...] = ()
@@ -102,13 +105,15 @@ class Lesson:
 
 class Base(Protocol):
     def predict(self, items: Sequence[Item], brief: Brief) -> Sequence[Guesses]:
-        """One answer per item, in order."""
+        """Return one answer per item, in order."""
 
 
 @runtime_checkable
 class LearningBase(Base, Protocol):
     def learn(self, lessons: Sequence[Lesson], brief: Brief) -> Base:
-        """The base to ask for this `brief.key` from now on. It runs in the background, while `predict` may be called.
+        """Return the base to ask for this `brief.key` from now on.
+
+        It runs in the background, while `predict` may be called.
 
         `lessons` holds every decision in force, oldest first, so one that is gone has been withdrawn. Other projects
         share `self`, which must therefore stay as it is.
@@ -116,7 +121,7 @@ class LearningBase(Base, Protocol):
 
 
 def checked(answers: object, items: Sequence[Item]) -> list[tuple[Guess, ...] | None]:
-    """A base's answers in plain types. Raises BaseError if they break the contract."""
+    """Return a base's answers in plain types. Raise BaseError if they break the contract."""
     if not isinstance(answers, list | tuple) or len(answers) != len(items):
         raise BaseError(f"did not give one answer for each of {len(items)} items")
     try:

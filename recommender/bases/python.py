@@ -11,8 +11,8 @@ from pydantic import AfterValidator, ValidationInfo
 
 from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item
 from recommender.bases.settings import BaseSettings
+from recommender.domain.tables import existing_file
 from recommender.errors import BaseError
-from recommender.tables import existing_file
 
 
 def _reference(reference: Any, info: ValidationInfo) -> Any:
@@ -67,7 +67,7 @@ class Function:
 
 
 def _guesses(result: Any) -> Iterator[Guess]:
-    """A label, probabilities by label, or a list of labels, guesses or (start, end, label[, score])."""
+    """Convert a label, probabilities by label, or a list of labels, guesses or (start, end, label[, score])."""
     if isinstance(result, Mapping):
         yield from (Guess(str(label), score) for label, score in result.items())
         return

@@ -11,8 +11,8 @@ from typing import Any, ClassVar, Self
 from pydantic import Field, ValidationInfo, model_validator
 
 from recommender.bases.protocol import Base
+from recommender.domain.tables import Table
 from recommender.errors import shorten
-from recommender.tables import Table
 
 GROUP = "recommender.bases"
 
@@ -40,7 +40,7 @@ class BaseSettings(Table):
 
     @abstractmethod
     def load(self) -> Base:
-        """Called once, in the background. The base is shared by every project."""
+        """Return the base. This is called once, in the background, and every project shares the result."""
 
     @property
     def examples_wanted(self) -> int:

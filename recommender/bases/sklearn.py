@@ -9,11 +9,14 @@ from pydantic import model_validator
 from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item, Lesson
 from recommender.bases.python import Reference, resolve
 from recommender.bases.settings import BaseSettings
-from recommender.tables import File
+from recommender.domain.tables import File
 
 
 class SklearnSettings(BaseSettings):
-    """Without `path` or `estimator`, TF-IDF and logistic regression are refitted."""
+    """The settings of a scikit-learn base.
+
+    Without `path` or `estimator`, TF-IDF and logistic regression are refitted.
+    """
 
     path: File | None = None
     estimator: Reference = None
@@ -41,12 +44,12 @@ class SklearnSettings(BaseSettings):
             check_is_fitted(estimator)
         except NotFittedError:
             return Refitted(estimator, None)
-        return Refitted(estimator, Fitted(estimator)) if self.refit else Fitted(estimator)
+        return Refitted(estimator, FittedEstimator(estimator)) if self.refit else FittedEstimator(estimator)
 
 
 @dataclass(frozen=True)
-class Fitted:
-    """`classes` names the columns of an estimator that was fitted on sets of labels."""
+class FittedEstimator:
+    """A fitted estimator as a base. `classes` names the columns of an estimator that was fitted on sets of labels."""
 
     estimator: Any
     classes: Sequence[str] | None = None
@@ -64,11 +67,11 @@ class Fitted:
 
 @dataclass(frozen=True)
 class Refitted:
-    """`first` answers until the project has two classes."""
+    """An estimator that is fitted again for each project. `first` answers until the project has two classes."""
 
     estimator: Any
-    first: Fitted | None
-    fitted: Fitted | None = None
+    first: FittedEstimator | None
+    fitted: FittedEstimator | None = None
 
     def predict(self, items: Sequence[Item], brief: Brief) -> list[Guesses]:
         brief.require("text", "region", "relation")
@@ -87,9 +90,9 @@ class Refitted:
         if any(len(names) > 1 for names in answers):
             columns = MultiLabelBinarizer().fit(answers)
             model = OneVsRestClassifier(clone(self.estimator)).fit(texts, columns.transform(answers))
-            fitted = Fitted(model, columns.classes_.tolist())
+            fitted = FittedEstimator(model, columns.classes_.tolist())
         else:
-            fitted = Fitted(clone(self.estimator).fit(texts, [names[0] for names in answers]))
+            fitted = FittedEstimator(clone(self.estimator).fit(texts, [names[0] for names in answers]))
         return Refitted(self.estimator, self.first, fitted)
 
 

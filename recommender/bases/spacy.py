@@ -6,8 +6,8 @@ from typing import Any, Literal
 
 from recommender.bases.protocol import Base, Brief, Guess, Guesses, Item
 from recommender.bases.settings import BaseSettings
+from recommender.domain.tables import ModelName
 from recommender.errors import UnsupportedError
-from recommender.tables import ModelName
 
 Output = Literal["ents", "spans", "pos", "tag", "dep", "cats"]
 
@@ -15,7 +15,10 @@ _USUAL: dict[str, Output] = {"text": "cats", "span": "ents", "region": "ents", "
 
 
 class SpacySettings(BaseSettings):
-    """`model` is an installed pipeline or a folder. `output` names what to read, where the task does not tell."""
+    """The settings of a spaCy pipeline.
+
+    `model` is an installed pipeline or a folder. `output` names what to read, where the task does not tell.
+    """
 
     model: ModelName
     output: Output | None = None

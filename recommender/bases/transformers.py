@@ -6,11 +6,14 @@ from pydantic import Field
 
 from recommender.bases.protocol import Base
 from recommender.bases.settings import BaseSettings
-from recommender.tables import ModelName
+from recommender.domain.tables import ModelName
 
 
 class TransformersSettings(BaseSettings):
-    """`task` is read from the model. `hypothesis` is what a zero-shot model tests, with `{}` for a label's name."""
+    """The settings of a pretrained classifier.
+
+    `task` is read from the model. `hypothesis` is what a zero-shot model tests, with `{}` for a label's name.
+    """
 
     model: ModelName
     task: Literal["text", "token", "zero-shot"] | None = None
@@ -25,7 +28,7 @@ class TransformersSettings(BaseSettings):
 
 
 class FinetuneSettings(BaseSettings):
-    """`model` is any encoder. Each project gets a copy of its own."""
+    """The settings of an encoder to fine-tune. `model` is any encoder. Each project gets a copy of its own."""
 
     model: ModelName = "sentence-transformers/all-MiniLM-L6-v2"
     epochs: int = Field(default=4, ge=1)

@@ -20,12 +20,16 @@ from recommender.cli.options import (
 from recommender.errors import ConfigError
 
 if TYPE_CHECKING:
-    from recommender.connect.link import Link
+    from recommender.projects.installation import Installation
+    from recommender.projects.links import Link
+    from recommender.projects.project import Project
 
-connect = typer.Typer(help="Connect a project for an expert queue.", no_args_is_help=True)
+connect = typer.Typer(
+    help="Let the server call a project's platform, which gives the project an expert queue.", no_args_is_help=True
+)
 
 Address = Annotated[str, typer.Argument(help="The platform's address, such as http://localhost:8080.")]
-Number = Annotated[int, typer.Option("--project", help="The project's number there.")]
+Number = Annotated[int, typer.Option("--project", help="The project's number, as in its address on the platform.")]
 _SHOWN = 20
 
 
@@ -34,7 +38,13 @@ def label_studio(
     address: Address,
     project: Number,
     token: Annotated[
-        str, typer.Option(envvar="LABEL_STUDIO_TOKEN", prompt=True, hide_input=True, help="A legacy or personal token.")
+        str,
+        typer.Option(
+            envvar="LABEL_STUDIO_TOKEN",
+            prompt=True,
+            hide_input=True,
+            help="Your token, from Account & Settings in Label Studio.",
+        ),
     ],
     experts: options.Experts = None,
     budget: options.Budget = None,
@@ -53,19 +63,10 @@ def label_studio(
         return yes or typer.confirm("Make it?", default=True)
 
     with opened(data_dir, config) as installation:
-        from recommender.connect.label_studio import connect as run
-        from recommender.store.log import Endpoint
-
-        changes = run(
-            installation.engine,
-            installation.links,
-            Endpoint(workspace, recommender, "label-studio"),
-            _link(address, project, token),
-            backend_url=f"{url_of(installation, public_url, workspace, recommender)}/label-studio",
-            plan=options.plan_of(experts, budget, audit_share),
-            approve=approve,
-            progress=progress,
-        )
+        link, url = _link(address, project, token), url_of(installation, public_url, workspace, recommender)
+        found = _find(installation, workspace, recommender, "label-studio", link)
+        plan = options.plan_of(experts, budget, audit_share)
+        changes = found.connect(link, url, plan=plan, approve=approve, progress=progress)
         change = None
         for change in changes:
             typer.echo(change)
@@ -85,7 +86,9 @@ def inception(
     write_flags: Annotated[
         str | None, typer.Option(help="Write the flags to this LAYER/FEATURE, under --as-user.")
     ] = None,
-    as_user: Annotated[str | None, typer.Option(help="A user of the project who exists only for that.")] = None,
+    as_user: Annotated[
+        str | None, typer.Option(help="A user of the project who exists only to hold the flags.")
+    ] = None,
     recommender: Recommender = "default",
     workspace: Workspace = "default",
     data_dir: DataDir = DATA_DIR,
@@ -95,28 +98,32 @@ def inception(
     if bool(write_flags) != bool(as_user):
         raise ConfigError("--write-flags and --as-user go together.")
     with opened(data_dir, config) as installation:
-        from recommender.connect.inception import connect as run
-        from recommender.connect.inception import find_log
-        from recommender.store.log import Endpoint
+        from recommender.platforms.inception.connection import InceptionConnection
 
-        engine, plan = installation.engine, options.plan_of(experts, budget, audit_share)
-        log = find_log(engine, Endpoint(workspace, recommender, "inception"), project, feature)
-        linked = run(engine, installation.links, log, _link(address, project, password, user), plan, progress)
-        awaiting = engine.pool_of(linked.log).awaiting()
-        typer.echo(f"Connected. {len(awaiting):,} documents await an expert.")
-        for one in awaiting[:_SHOWN]:
-            typer.echo(f"  {one.name}: {one.why_queued}")
+        link = _link(address, project, password, user)
+        found = _find(installation, workspace, recommender, "inception", link, feature)
+        # INCEpTION's recommenders cannot be set up over its API, so it needs no URL of ours.
+        list(found.connect(link, "", plan=options.plan_of(experts, budget, audit_share), progress=progress))
+        typer.echo(f"Connected. {found.pool.counts().awaiting:,} documents await an expert.")
+        for _, name, reason in found.queued(_SHOWN):
+            typer.echo(f"  {name}: {reason}")
         if write_flags and as_user:
-            written, left = linked.write_flags(as_user, write_flags)
+            written, left = InceptionConnection(found, link).write_flags(as_user, write_flags)
             typer.echo(f"Wrote flags on {written:,} documents.")
             if left:
                 typer.echo(f"Left {left:,} alone, because they cannot be read or {as_user} has other work on them.")
 
 
 def doctor(
-    address: Annotated[str | None, typer.Argument(help="A Label Studio to check that is not connected.")] = None,
-    project: Annotated[int | None, typer.Option(help="The project's number there.")] = None,
-    token: Annotated[str | None, typer.Option(envvar="LABEL_STUDIO_TOKEN", help="Its token.")] = None,
+    address: Annotated[
+        str | None, typer.Argument(help="The address of a Label Studio whose project is not connected.")
+    ] = None,
+    project: Annotated[
+        int | None, typer.Option(help="The project's number, as in its address on the platform.")
+    ] = None,
+    token: Annotated[
+        str | None, typer.Option(envvar="LABEL_STUDIO_TOKEN", help="Your token for that Label Studio.")
+    ] = None,
     public_url: PublicUrl = None,
     recommender: Recommender = "default",
     workspace: Workspace = "default",
@@ -125,23 +132,20 @@ def doctor(
 ) -> None:
     """Check the server and its platforms in both directions, and name each fix."""
     with opened(data_dir, config) as installation:
-        from recommender.connect.doctor import check_inception, check_label_studio, check_server
-        from recommender.store.directory import logs_where
+        from recommender.platforms.label_studio.checks import check_label_studio
+        from recommender.projects.doctor import check_server
 
-        url = f"{url_of(installation, public_url, workspace, recommender)}/label-studio"
-        groups = {"This server": check_server(installation.config, url)}
+        start = url_of(installation, public_url, workspace, recommender)
+        groups = {"This server": [*check_server(installation.config, f"{start}/label-studio")]}
         if address:
             if project is None:
                 raise ConfigError("Name the project with --project.")
             link = _link(address, project, token or typer.prompt("Token", hide_input=True))
-            groups[f"Label Studio project {project}"] = check_label_studio(link, url)
+            groups[f"Label Studio project {project}"] = [*check_label_studio(link, f"{start}/label-studio")]
         else:
-            for log in logs_where(installation.database, workspace=workspace, recommender=recommender):
-                stored = installation.links.load(log) if log.is_linked else None
-                if log.feature:
-                    groups[f"INCEpTION project {log.project}, {log.feature}"] = check_inception(log, stored)
-                elif stored:
-                    groups[f"Label Studio project {stored.project}"] = check_label_studio(stored, url)
+            for one in installation.projects(workspace):
+                if one.log.endpoint.recommender == recommender and (checks := [*one.checks(start)]):
+                    groups[f"{one.platform.title} project {one.number}, {one.log.feature}".removesuffix(", ")] = checks
         has_faults = False
         for title, checks in groups.items():
             typer.echo(title)
@@ -152,7 +156,7 @@ def doctor(
 
 
 def manifest(
-    folder: Annotated[Path, typer.Argument(help="Where to write.")] = Path("araida-manifest"),
+    folder: Annotated[Path, typer.Argument(help="The folder to write to.")] = Path("araida-manifest"),
     public_url: PublicUrl = None,
     recommender: Recommender = "default",
     workspace: Workspace = "default",
@@ -160,15 +164,24 @@ def manifest(
     config: Config = None,
 ) -> None:
     """Write labelling configs, an INCEpTION project and the OpenAPI description, with this server's URLs."""
-    from recommender.manifest import write_manifest
+    from recommender.web.manifest import write_manifest
 
     with opened(data_dir, config) as installation:
         for path in write_manifest(folder, url_of(installation, public_url, workspace, recommender)):
             typer.echo(path)
 
 
+def _find(
+    installation: Installation, workspace: str, recommender: str, platform: str, link: Link, feature: str | None = None
+) -> Project:
+    from recommender.projects.project import Project
+    from recommender.store.log import Endpoint
+
+    return Project.at(installation.engine, Endpoint(workspace, recommender, platform), link, feature)
+
+
 def _link(address: str, project: int, secret: str, user: str = "") -> Link:
-    from recommender.connect.link import Link
+    from recommender.projects.links import Link
     from recommender.remote import checked_url
 
     try:

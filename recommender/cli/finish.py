@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from recommender.cli.options import DATA_DIR, Config, DataDir, Project, Workspace, find_project, opened, progress
+from recommender.cli.options import DATA_DIR, Config, DataDir, ProjectId, Workspace, opened_project, progress
 from recommender.errors import shorten
 
 if TYPE_CHECKING:
-    from recommender.connect.finishing import Finish
+    from recommender.projects.finishing import Finish
     from recommender.store.certificates import Verdict
     from recommender.store.pool import Pool
 
@@ -17,25 +17,24 @@ _SAMPLES, _NAMED = 5, 20
 
 
 def finish(
-    max_error: Annotated[float, typer.Option(min=0.001, max=0.5, help="The bound on the share of wrong items.")] = 0.05,
+    max_error: Annotated[
+        float, typer.Option(min=0.001, max=0.5, help="The largest share of wrong items that you accept.")
+    ] = 0.05,
     write: Annotated[bool, typer.Option("--write", help="Write the labels. Without it, only show them.")] = False,
     as_user: Annotated[
         str | None, typer.Option(help="In INCEpTION, a user who exists only for machine labels.")
     ] = None,
-    project: Project = None,
+    project: ProjectId = None,
     workspace: Workspace = "default",
     data_dir: DataDir = DATA_DIR,
     config: Config = None,
 ) -> None:
-    """Machine-label the largest set whose error is under a bound, with 95% confidence."""
-    with opened(data_dir, config) as installation:
-        from recommender.connect.finishing import finish as run
-
-        engine, log = installation.engine, find_project(installation, workspace, project)
-        result = run(engine, installation.links, log, max_error, write=write, as_user=as_user or "", progress=progress)
+    """Label as many of the remaining items by machine as an error bound allows, with 95% confidence."""
+    with opened_project(data_dir, config, workspace, project) as found:
+        result = found.finish(max_error, write=write, as_user=as_user or "", progress=progress)
         typer.echo(f"Certificate {result.certificate.number}")
         typer.echo("\n".join(_verdict_lines(result.certificate.verdict)))
-        typer.echo("\n".join(_report(result) if write else _preview(result, engine.pool_of(log))))
+        typer.echo("\n".join(_report(result) if write else _preview(result, found.pool)))
 
 
 def _verdict_lines(verdict: Verdict) -> Iterator[str]:
@@ -72,17 +71,17 @@ def _verdict_lines(verdict: Verdict) -> Iterator[str]:
 
 
 def _preview(result: Finish, pool: Pool) -> Iterator[str]:
-    changes, grounds = result.changes, result.certificate.grounds
+    changes, basis = result.changes, result.certificate.basis
     yield (
         f"Writing would add {len(changes.added):,} machine labels, change {len(changes.changed):,}, "
         f"keep {len(changes.kept):,} and withdraw {len(changes.withdrawn):,}."
     )
     yield from _named({"To add": changes.added, "To change": changes.changed, "To withdraw": changes.withdrawn})
     yield from _left_alone(changes.left_alone)
-    if grounds.chosen:
+    if basis.chosen:
         yield "The least certain of the certified labels:"
-    for item in pool.entries(grounds.chosen[-_SAMPLES:]):
-        replies = grounds.proposals[item.key].replies.values()
+    for item in pool.entries(basis.chosen[-_SAMPLES:]):
+        replies = basis.proposals[item.key].replies.values()
         labels = ", ".join(name for reply in replies for one in reply.advice for name in one.labels)
         yield f"  {item.key}: {shorten(' | '.join(item.document.texts.values()))} → {shorten(labels) or 'nothing'}"
     yield "Nothing was written. Add --write to do so."

@@ -11,12 +11,14 @@ from recommender.cli.options import DATA_DIR, Config, DataDir, Recommender, chec
 from recommender.errors import ConfigError
 
 if TYPE_CHECKING:
-    from recommender.installation import Installation
+    from recommender.projects.installation import Installation
 
 workspace = typer.Typer(help="Manage the teams that share this server.", no_args_is_help=True)
 
 Name = Annotated[str, typer.Argument(help="The workspace's name.")]
-Allowed = Annotated[list[str] | None, typer.Option("--recommender", help="One that it may use. May be repeated.")]
+Allowed = Annotated[
+    list[str] | None, typer.Option("--recommender", help="A recommender that the workspace may use. May be repeated.")
+]
 NewFile = Annotated[Path, typer.Argument(help="A new SQLite file.")]
 
 
@@ -51,7 +53,7 @@ def list_(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
 @workspace.command()
 def rotate(
     name: Name,
-    admin: Annotated[bool, typer.Option("--admin", help="The dashboard's token, in place of the platforms'.")] = False,
+    admin: Annotated[bool, typer.Option("--admin", help="Replace the dashboard's token, not the platforms'.")] = False,
     data_dir: DataDir = DATA_DIR,
     config: Config = None,
 ) -> None:
@@ -74,7 +76,7 @@ def export(name: Name, file: NewFile, data_dir: DataDir = DATA_DIR, config: Conf
 @workspace.command()
 def delete(
     name: Name,
-    yes: Annotated[bool, typer.Option("--yes", help="Do not ask.")] = False,
+    yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
     data_dir: DataDir = DATA_DIR,
     config: Config = None,
 ) -> None:
@@ -94,7 +96,7 @@ def backup(file: NewFile, data_dir: DataDir = DATA_DIR, config: Config = None) -
 
 def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], data_dir: DataDir = DATA_DIR) -> None:
     """Fill an empty installation from a backup."""
-    from recommender.installation import Installation
+    from recommender.projects.installation import Installation
     from recommender.store.copying import copy_database, upgraded_copy
 
     with closing(Installation(data_dir, create=True)) as installation:
@@ -132,7 +134,7 @@ def _known(installation: Installation, names: list[str] | None) -> list[str]:
 
 def _copy_to_file(installation: Installation, file: Path, name: str | None) -> None:
     from recommender.files.output import check_output, replacing
-    from recommender.installation import open_database
+    from recommender.projects.installation import open_database
     from recommender.store.copying import copy_database
     from recommender.store.database import sqlite_url
 

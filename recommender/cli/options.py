@@ -10,24 +10,24 @@ import typer
 from recommender.errors import ConfigError, shorten
 
 if TYPE_CHECKING:
-    from recommender.documents import Target
-    from recommender.files.dataset import Options
-    from recommender.installation import Installation
-    from recommender.store.log import Log
+    from recommender.datasets.dataset import Options
+    from recommender.projects.installation import Installation
+    from recommender.projects.project import Project
 
 DATA_DIR, HOST, PORT = Path("recommender-data"), "127.0.0.1", 9090
 EVERYWHERE = ("0.0.0.0", "::")
-NO_PROJECT = "No project has called yet. Paste a URL that `recommender urls` prints into its platform."
 
 DataDir = Annotated[Path, typer.Option(envvar="RECOMMENDER_DATA_DIR", help="Where the labels and the token are kept.")]
 Config = Annotated[
     Path | None,
-    typer.Option(envvar="RECOMMENDER_CONFIG", help="The settings. Without it, recommender.toml if there is one."),
+    typer.Option(
+        envvar="RECOMMENDER_CONFIG", help="The file of settings. The default is recommender.toml, if that exists."
+    ),
 ]
-Workspace = Annotated[str, typer.Option(help="The workspace.")]
+Workspace = Annotated[str, typer.Option(help="The workspace, on a server that several teams share.")]
 Recommender = Annotated[str, typer.Option(help="The recommender's name in the settings.")]
 PublicUrl = Annotated[str | None, typer.Option(help="This server's address, as the platform sees it.")]
-Project = Annotated[
+ProjectId = Annotated[
     str | None,
     typer.Option(help="The project's number on its platform, or its id in `status`. Needed if there are several."),
 ]
@@ -50,8 +50,8 @@ AuditShare = Annotated[float | None, typer.Option(help="The share of the items t
 
 @contextmanager
 def opened(data_dir: Path, config: Path | None) -> Iterator[Installation]:
-    from recommender.installation import Installation
-    from recommender.service.process import tune_process
+    from recommender.projects.installation import Installation
+    from recommender.projects.process import tune_process
 
     tune_process()
     with closing(Installation(data_dir, config)) as installation:
@@ -59,7 +59,7 @@ def opened(data_dir: Path, config: Path | None) -> Iterator[Installation]:
 
 
 def reading_options(texts: list[str] | None, label: str | None, encoding: str) -> Options:
-    from recommender.files.dataset import Options
+    from recommender.datasets.dataset import Options
 
     return Options(tuple(texts or ()), label, encoding)
 
@@ -79,29 +79,10 @@ def plan_of(experts: list[str] | None, budget: str | None, audit_share: float | 
     return {"experts": experts, "budget": budget_of(budget), "audit_share": audit_share}
 
 
-def find_project(installation: Installation, workspace: str, wanted: str | None) -> Log:
-    from recommender.dashboard.status import number_of, projects_of
-
-    logs = projects_of(installation.engine, installation.workspaces.named(workspace).name)
-    matches = [log for log in logs if wanted in (None, log.uid, number_of(log))]
-    if not logs:
-        raise ConfigError(NO_PROJECT)
-    if len(matches) != 1:
-        choices = (
-            f"{log.uid} ({log.endpoint.platform} {number_of(log)} {log.feature}".rstrip() + ")"
-            for log in matches or logs
-        )
-        raise ConfigError(f"Name the project with --project. The choices are {shorten(', '.join(choices), 600)}.")
-    return matches[0]
-
-
-def find_target(installation: Installation, log: Log, targets: list[Target], wanted: str | None) -> Target:
-    """A text field that is used for comments is chosen only by its name."""
-    among = targets if wanted else installation.engine.suggested_targets(log, targets) or targets
-    if len(matches := [target for target in among if wanted in (None, target.name)]) != 1:
-        choices = ", ".join(target.name for target in targets) or "none"
-        raise ConfigError(f"Name the control with --control. The choices are: {choices}.")
-    return matches[0]
+@contextmanager
+def opened_project(data_dir: Path, config: Path | None, workspace: str, wanted: str | None) -> Iterator[Project]:
+    with opened(data_dir, config) as installation:
+        yield installation.project(workspace, wanted)
 
 
 def check_recommender(name: str, choices: Collection[str]) -> None:
@@ -114,12 +95,12 @@ def address_of(host: str, port: int) -> str:
 
 
 def origin_of(host: str, port: int) -> str:
-    """How this machine reaches a server that listens on a host and port."""
+    """Return the address at which this machine reaches a server that listens on a host and port."""
     return f"http://{address_of(HOST if host in EVERYWHERE else host, port)}"
 
 
 def url_of(installation: Installation, public_url: str | None, workspace: str, recommender: str) -> str:
-    """The start of the URLs to paste. Only the first workspace's token is kept readable."""
+    """Return the start of the URLs to paste. Only the first workspace's token is stored readably, so others ask."""
     from recommender.store.workspaces import FIRST
 
     found = installation.workspaces.named(workspace)
@@ -136,7 +117,7 @@ def url_of(installation: Installation, public_url: str | None, workspace: str, r
 
 @contextmanager
 def progress(what: str, size: int) -> Iterator[Callable[[int], object]]:
-    """On a terminal only. A size of 0 is unknown."""
+    """Show a progress bar, but only on a terminal. A size of 0 means that it is unknown."""
     from rich.console import Console
     from rich.progress import Progress
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from recommender.cli import options
-from recommender.cli.options import DATA_DIR, Config, DataDir, Project, Workspace, find_project, opened, progress
+from recommender.cli.options import DATA_DIR, Config, DataDir, ProjectId, Workspace, opened, opened_project, progress
 from recommender.errors import ConfigError, shorten
 
 if TYPE_CHECKING:
-    from recommender.dashboard.review import Review
-    from recommender.dashboard.status import Status
+    from recommender.projects.reporting import Status
+    from recommender.projects.reviewing import Review
 
 
 def status(
@@ -22,19 +22,17 @@ def status(
     data_dir: DataDir = DATA_DIR,
     config: Config = None,
 ) -> None:
-    """Show the dashboard's facts."""
+    """Show each project's labels, expert queue and problems."""
     with opened(data_dir, config) as installation:
         from pydantic import TypeAdapter
 
-        from recommender.dashboard.review import REVIEWS, review
-        from recommender.dashboard.status import projects_of, status_of
+        from recommender.projects.installation import NO_PROJECT
 
-        engine, name = installation.engine, installation.workspaces.named(workspace).name
-        logs = [find_project(installation, name, project)] if project else projects_of(engine, name)
-        if project and not ((noted := REVIEWS.load(logs[0])) and noted.position == logs[0].row().position):
+        projects = [installation.project(workspace, project)] if project else installation.projects(workspace)
+        if project and projects[0].reviews()[1]:
             with progress("Reviewing", 0):
-                review(engine, logs[0])
-        facts = [(status_of(engine, log), noted.value if (noted := REVIEWS.load(log)) else []) for log in logs]
+                projects[0].review()
+        facts = [(one.status(), one.reviews()[0]) for one in projects]
         if as_json:
             typer.echo(
                 TypeAdapter(Any).dump_json([vars(one) | {"reviews": reviews} for one, reviews in facts], indent=2)
@@ -45,7 +43,7 @@ def status(
             for line in _lines(one, reviews, in_full=bool(project)):
                 typer.echo(f"  {line}")
         if not facts:
-            typer.echo(options.NO_PROJECT)
+            typer.echo(NO_PROJECT)
 
 
 def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str]:
@@ -83,7 +81,7 @@ def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str
 
 
 def plan(
-    project: Project = None,
+    project: ProjectId = None,
     experts: options.Experts = None,
     budget: options.Budget = None,
     audit_share: options.AuditShare = None,
@@ -94,26 +92,11 @@ def plan(
     config: Config = None,
 ) -> None:
     """Show or change a project's experts, budget and audit."""
-    with opened(data_dir, config) as installation:
-        from recommender.config import Plan
-        from recommender.connect.label_studio_setup import user_ids
-        from recommender.connect.planning import change_plan
-        from recommender.connect.upkeep import project_of, tend_in_turn
-        from recommender.platforms.label_studio.api import LabelStudioApi
-        from recommender.service.auditing import audit_share_of
-
-        engine, log = installation.engine, find_project(installation, workspace, project)
-        if experts and log.is_linked:
-            api = project_of(engine, installation.links, log).api
-            if isinstance(api, LabelStudioApi):
-                experts = user_ids(api, experts)
+    with opened_project(data_dir, config, workspace, project) as found:
         changes = options.plan_of(experts, budget, audit_share) | {"share_memory": share_memory}
-        changed = change_plan(engine, log, changes, new_audit=new_audit)
-        if changed.plan != log.plan or new_audit or audit_share:
-            tend_in_turn(engine, installation.links, changed, in_full=False)
-        settings = engine.settings_of(changed).changed({"audit_share": audit_share_of(engine, changed)})
-        for key in Plan.model_fields:
-            typer.echo(f"{key} = {getattr(settings, key)}")
+        found.plan(changes, new_audit=new_audit, wait=True)
+        for key, value in found.current_plan().items():
+            typer.echo(f"{key} = {value}")
 
 
 def rename(
@@ -121,7 +104,7 @@ def rename(
         list[str], typer.Argument(help="The old labels, and then the new one. With --undo, only old ones.")
     ],
     undo: Annotated[bool, typer.Option("--undo", help="Count these labels as themselves again.")] = False,
-    project: Project = None,
+    project: ProjectId = None,
     control: options.Control = None,
     workspace: Workspace = "default",
     data_dir: DataDir = DATA_DIR,
@@ -130,22 +113,18 @@ def rename(
     """Rename a label, or merge labels into one, in all that is learnt and exported."""
     if len(labels) < 2 and not undo:
         raise ConfigError("Give the old label and the new one, as in `recommender rename Refund Billing`.")
-    with opened(data_dir, config) as installation:
-        from recommender.store.targets import rename_labels, targets_of, undo_renames
-
-        log = find_project(installation, workspace, project)
-        name = options.find_target(installation, log, targets_of(log), control).name
+    with opened_project(data_dir, config, workspace, project) as found:
         if undo:
-            undo_renames(log, name, labels)
+            found.rename(labels, None, control=control)
             typer.echo(f"Annotations with {', '.join(labels)} count as they were given again.")
         else:
-            rename_labels(log, name, labels[:-1], labels[-1])
+            found.rename(labels[:-1], labels[-1], control=control)
             typer.echo(f"Annotations with {', '.join(labels[:-1])} now count as {labels[-1]}. --undo takes that back.")
 
 
 def import_(
     file: Annotated[Path, typer.Argument(help="A labelled file.")],
-    project: Project = None,
+    project: ProjectId = None,
     control: options.Control = None,
     text: options.TextColumns = None,
     label: options.LabelColumn = None,
@@ -154,30 +133,20 @@ def import_(
     data_dir: DataDir = DATA_DIR,
     config: Config = None,
 ) -> None:
-    """Seed a project's memory from a file. All of it is imported, or nothing."""
+    """Teach a project the labels in a file. If any row is faulty, nothing is imported."""
     with opened(data_dir, config) as installation:
-        from recommender.files.reading import read_dataset
-        from recommender.files.transfer import entries_for, family
-        from recommender.store.directory import entries_by_author
-        from recommender.store.log import IMPORTED
-        from recommender.store.targets import targets_of
+        from recommender.datasets.reading import read_dataset
 
         dataset = read_dataset(file, options.reading_options(text, label, encoding))
-        log = find_project(installation, workspace, project)
-        fitting = [target for target in targets_of(log) if family(target) == family(dataset.target)]
-        entries = entries_for(
-            dataset, options.find_target(installation, log, fitting or targets_of(log), control), IMPORTED
-        )
-        log.record(entries, anew=True)
-        held = entries_by_author(log).get(IMPORTED, 0)
-        typer.echo(f"Read {len(entries):,} items. The project now holds {held:,} from files.")
+        held = (found := installation.project(workspace, project)).import_dataset(dataset, control)
+        typer.echo(f"Read {len(dataset.entries):,} items. The project now holds {held:,} from files.")
         with progress("Learning", 0):
-            installation.engine.learn_now(log)
+            found.fit()
 
 
 def export(
     file: Annotated[Path, typer.Argument(help="Where to write: a .csv, .tsv or .jsonl file.")],
-    project: Project = None,
+    project: ProjectId = None,
     control: options.Control = None,
     workspace: Workspace = "default",
     data_dir: DataDir = DATA_DIR,
@@ -186,28 +155,6 @@ def export(
     """Write a project's labels, each marked as a person's, an expert's or the machine's."""
     with opened(data_dir, config) as installation:
         from recommender.files.output import check_output
-        from recommender.files.records import MACHINE
-        from recommender.files.transfer import records_of, write_records
-        from recommender.service.learners import authority_of
-        from recommender.store.pool import MachineLabels
-        from recommender.store.targets import targets_of
-        from recommender.tasks.fields import with_fields
 
         check_output(file, installation.files)
-        log = find_project(installation, workspace, project)
-        target, pool = (
-            options.find_target(installation, log, targets_of(log), control),
-            installation.engine.pool_of(log),
-        )
-        settings = installation.engine.settings_of(log)
-        entries = ((with_fields(one.entry, target), authority_of(one, settings)) for one in log.changes() if one.entry)
-        sources = [(e.document, e.marks, "expert" if authority > 0 else "human", e.author) for e, authority in entries]
-        unlabelled = (one for one in pool.standings().values() if not one.labelled)
-        written = {one.key: tuple(labels.marks) for one in unlabelled if (labels := MachineLabels.of(one.machine))}
-        sources += [(item.document, written[item.key], MACHINE, "") for item in pool.entries([*written])]
-        records: Iterator[dict[str, Any]] = (
-            {"document": document.key, **record, "provenance": provenance, "annotator": author}
-            for document, marks, provenance, author in sources
-            for record in records_of(document, marks, target)
-        )
-        typer.echo(f"Wrote {write_records(file, records):,} rows to {file}.")
+        typer.echo(f"Wrote {installation.project(workspace, project).export(file, control):,} rows to {file}.")

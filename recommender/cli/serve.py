@@ -15,11 +15,11 @@ Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on
 
 def serve(host: Host = HOST, port: Port = PORT, data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
     """Serve suggestions to Label Studio and INCEpTION."""
-    from recommender.installation import Installation
-    from recommender.service.server import Server
+    from recommender.projects.installation import Installation
     from recommender.store.workspaces import FIRST
+    from recommender.web.server import Server
 
-    installation = Installation(data_dir, config, create=True)
+    installation = Installation(data_dir, config, create=True, is_serving=True)
     token, workspaces = installation.token, installation.workspaces
     if installation.config.workers and installation.database.is_sqlite:
         raise ConfigError("`workers = true` needs PostgreSQL. Set RECOMMENDER_DATABASE_URL.")
@@ -36,8 +36,10 @@ def serve(host: Host = HOST, port: Port = PORT, data_dir: DataDir = DATA_DIR, co
 
 
 def urls(
-    host: Annotated[str | None, typer.Option(help="Another host than the server was last started on.")] = None,
-    port: Annotated[int | None, typer.Option(min=1, max=65535, help="Likewise, another port.")] = None,
+    host: Annotated[str | None, typer.Option(help="The host to print. The default is the one last served on.")] = None,
+    port: Annotated[
+        int | None, typer.Option(min=1, max=65535, help="The port to print. The default is the one last served on.")
+    ] = None,
     data_dir: DataDir = DATA_DIR,
     config: Config = None,
 ) -> None:
@@ -64,15 +66,15 @@ def prepare(config: Config = None) -> None:
 
 
 def worker(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
-    """Run fits and upkeep for servers that have `workers = true`."""
+    """Run the heavy fits and sync the platforms, for servers that have `workers = true`."""
     import logging.config
 
     with opened(data_dir, config) as installation:
-        from recommender.service.logs import LOGGING
-        from recommender.service.workers import Workers
+        from recommender.projects.workers import work
+        from recommender.web.logs import LOGGING
 
         logging.config.dictConfig(LOGGING)
-        Workers(installation, is_worker=True).work()
+        work(installation)
 
 
 def _print_urls(host: str, port: int, public_url: str | None, token: str, names: Iterable[str]) -> None:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from recommender.arrays import Floats
+from recommender.domain.arrays import Floats
 
 
 class VectorCache(Protocol):
@@ -18,7 +18,7 @@ class VectorCache(Protocol):
 def cached[Source](
     cache: VectorCache, maker: str, sources: Mapping[str, Source], compute: Callable[[list[Source]], Iterable[Floats]]
 ) -> dict[str, Floats]:
-    """Each named source's numbers, flat and in half precision. `maker` identifies what `compute` does."""
+    """Return each named source's numbers, flat and in half precision. `maker` identifies what `compute` does."""
     keys = {name: hashlib.blake2b(f"{maker}\n{name}".encode(), digest_size=16).digest() for name in sources}
     known = cache.get(list(keys.values()))
     if missing := {key: sources[name] for name, key in keys.items() if key not in known}:

@@ -39,21 +39,21 @@ CASED = Checkpoint(
 
 
 def checkpoints_of(encoder: str) -> tuple[Checkpoint, ...]:
-    """`encoder` is a built-in name, a model on the hub or a folder."""
+    """Return an encoder's models. `encoder` is a built-in name, a model on the hub or a folder."""
     return BUILT_IN.get(encoder, (Checkpoint(encoder),))
 
 
 def word_checkpoints_of(encoder: str) -> tuple[Checkpoint, ...]:
-    """The models that read single words in their context, each at the last of its depths."""
+    """Return the models that read single words in their context, each at the last of its depths."""
     return (CASED, BUILT_IN[encoder][0]) if encoder in BUILT_IN else checkpoints_of(encoder)
 
 
 def encoders_for(setting: str | None) -> tuple[str, ...]:
-    """The encoders that a recommender with this `encoder` setting may use."""
+    """Return the encoders that a recommender with this `encoder` setting may use."""
     return (setting,) if setting else tuple(BUILT_IN)
 
 
 def checkpoints_for(settings: Iterable[str | None]) -> list[Checkpoint]:
-    """Every model that recommenders with these `encoder` settings may need."""
+    """Return every model that recommenders with these `encoder` settings may need."""
     names = (name for setting in settings for name in encoders_for(setting))
     return list(dict.fromkeys(one for name in names for one in (*checkpoints_of(name), *word_checkpoints_of(name))))

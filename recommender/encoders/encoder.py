@@ -7,7 +7,7 @@ from itertools import accumulate
 import numpy as np
 from sklearn.feature_extraction.text import HashingVectorizer
 
-from recommender.arrays import Floats, Layout
+from recommender.domain.arrays import Floats, Layout
 from recommender.encoders.cache import VectorCache, cached
 from recommender.encoders.transformer import Transformer
 
@@ -35,7 +35,7 @@ class Encoder:
         self.form = (len(models[0].widths) - 1, len(self.layout.widths) - 1)
 
     def encode(self, texts: Sequence[str]) -> Floats:
-        """One row of half-precision numbers per text."""
+        """Return one row of half-precision numbers per text."""
         rows = cached(self._cache, self.name, {text: text for text in texts}, self._compute)
         return np.array([rows[text] for text in texts], np.float16).reshape(len(texts), self.layout.width)
 
@@ -49,6 +49,6 @@ class Encoder:
 
 
 def _distinct(**options: object) -> Callable[[str], set[str]]:
-    """An analyser that yields each n-gram once, so that frequent ones do not drown the rest in a long text."""
+    """Return an analyser that yields each n-gram once, so that frequent ones do not drown the rest in a long text."""
     analyse = HashingVectorizer(**options).build_analyzer()
     return lambda text: set(analyse(text))

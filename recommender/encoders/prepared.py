@@ -31,7 +31,7 @@ def folder_of(checkpoint: Checkpoint) -> Path:
 
 
 def prepare(checkpoint: Checkpoint, *, is_damaged: bool = False) -> Path:
-    """The model's folder, made first if it is missing or damaged.
+    """Return the model's folder, made first if it is missing or damaged.
 
     The conversion runs in a process of its own, because it takes a gigabyte that the server would never get back.
     """
@@ -54,7 +54,10 @@ def write_checksums(folder: Path) -> None:
 
 
 def _is_whole(folder: Path) -> bool:
-    """A folder that has no checksums yet gets them now, since a machine that is offline could not make it again."""
+    """Return whether a model's folder is undamaged.
+
+    One without checksums gets them now, because a machine that is offline could not make it again.
+    """
     if (folder / _CHECKSUMS).exists():
         listed = (folder / _CHECKSUMS).read_bytes().splitlines()
         return bool(listed) and set(listed) <= set(_checksums(folder).splitlines())

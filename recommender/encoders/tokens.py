@@ -7,13 +7,13 @@ import numpy as np
 from sentencepiece import SentencePieceProcessor
 from tokenizers import Tokenizer
 
-from recommender.arrays import Ints
+from recommender.domain.arrays import Ints
 
 TOKENIZER, PIECES, PIECE_IDS, FRAME = "tokenizer.json", "pieces.model", "piece_ids.npy", "frame.npy"
 
 
 def load_tokenizer(folder: Path) -> tuple[Callable[[str], Ints], int | None]:
-    """A tokenizer that adds no special tokens and cuts nothing off, and the id that it gives to unknown letters.
+    """Return a tokenizer that adds no special tokens and cuts nothing off, and the id that it gives to unknown letters.
 
     A model that comes with a SentencePiece file is read with it. For a multilingual vocabulary `tokenizers` takes
     240 MB more, and stops every other thread for a second while it loads.

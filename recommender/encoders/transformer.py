@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 
-from recommender.arrays import Floats, Ints, unit_length
+from recommender.domain.arrays import Floats, Ints, unit_length
 from recommender.encoders.catalogue import Checkpoint
 from recommender.encoders.prepared import prepare
 from recommender.encoders.tokens import FRAME, load_tokenizer
@@ -46,11 +46,11 @@ class Transformer:
         self.widths = tuple(len(layer) for layer in self.encode(""))
 
     def encode(self, text: str) -> Floats:
-        """The mean token vector at each depth, of length one. A long text is read whole, window by window."""
+        """Return the mean token vector at each depth, of length one. A long text is read whole, window by window."""
         return unit_length(np.sum([self._run(ids).sum(1) for ids in self._windows(self._tokenize(text))], axis=0))
 
     def encode_words(self, words: Sequence[str]) -> Floats:
-        """Each word's mean piece at the last depth, of length one. A word in unknown letters gets zeros."""
+        """Return each word's mean piece at the last depth, of length one. A word in unknown letters gets zeros."""
         pieces = [self._pieces(word) for word in words]
         ids = np.concatenate(pieces)
         # The vector of an unknown piece tells only its position, and that noise would drown the word's spelling.
@@ -61,7 +61,7 @@ class Transformer:
         return unit_length((owners == np.arange(len(words))[:, None]).astype(np.float32) @ np.concatenate(vectors))
 
     def states(self, ids: Sequence[int]) -> Floats:
-        """Each token's vector at each depth. `ids` include the special tokens."""
+        """Return each token's vector at each depth. `ids` include the special tokens."""
         vectors: Floats = self._session.run(None, {"ids": np.array([ids])})[0]
         return vectors
 

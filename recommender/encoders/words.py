@@ -7,10 +7,10 @@ from concurrent.futures import Executor
 import numpy as np
 from sklearn.feature_extraction import FeatureHasher
 
-from recommender.arrays import Floats, Layout
+from recommender.domain.arrays import Floats, Layout
+from recommender.domain.units import Window
 from recommender.encoders.cache import VectorCache, cached
 from recommender.encoders.transformer import Transformer
-from recommender.units import Window
 
 _HASHED_WIDTH = 256
 # Spelling supports the models. It decides only where they do not know the script.
@@ -24,7 +24,10 @@ def hashed(features: Iterable[Iterable[str]], width: int = _HASHED_WIDTH) -> Flo
 
 
 class WordEncoder:
-    """`model_count` tells how many of the layout's blocks, the first ones, come from a model."""
+    """Encodes words in their context.
+
+    `model_count` tells how many of the layout's blocks, the first ones, come from a model.
+    """
 
     def __init__(self, models: Sequence[Transformer], cache: VectorCache, pool: Executor) -> None:
         self._models, self._cache, self._pool = models, cache, pool
@@ -36,7 +39,7 @@ class WordEncoder:
         )
 
     def encode(self, windows: Iterable[Window]) -> dict[str, Floats]:
-        """For each window's key, one row of half-precision numbers per word."""
+        """Return a row of half-precision numbers for each word, by the key of its window."""
         flat = cached(self._cache, self.name, {window.key: window.words for window in windows}, self._compute)
         return {key: numbers.reshape(-1, self.layout.width) for key, numbers in flat.items()}
 
@@ -70,6 +73,6 @@ def _surroundings(words: Sequence[str]) -> Iterator[list[str]]:
 
 
 def _shape(word: str) -> str:
-    """`McKay-3000` becomes `XxXxx-dd`."""
+    """Return a word's shape. For example, `McKay-3000` becomes `XxXxx-dd`."""
     classes = "".join("X" if c.isupper() else "x" if c.isalpha() else "d" if c.isdigit() else c for c in word[:30])
     return re.sub(r"(.)\1+", r"\1\1", classes)

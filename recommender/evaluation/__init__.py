@@ -1,1 +1,1 @@
-"""Simulation, metrics and reports."""
+"""Replays labelled files through a real project, and reports how the suggestions fared."""

@@ -7,14 +7,19 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from recommender.evaluation.plots import Point, plot
-from recommender.evaluation.scoring import Tally, total
-from recommender.evaluation.simulation import BASE_ALONE, MEMORY_ALONE, Replay
+from recommender.evaluation.charts import line_chart
+from recommender.evaluation.simulation import Replay
+from recommender.learning.learner import BASE_ALONE, MEMORY_ALONE
+from recommender.projects.history import Point
+from recommender.tasks.scoring import Tally, total
 
 
 @dataclass(frozen=True)
 class Report:
-    """`how` holds the simulation's options. `spent` has the machine's part for each number of experts' items."""
+    """The results of a simulation.
+
+    `how` holds the simulation's options. `spent` has the machine's part for each number of experts' items.
+    """
 
     replay: Replay
     how: Mapping[str, Any]
@@ -61,10 +66,10 @@ class Report:
         # The first few scores jump about, and would set the scale.
         scores = {t: [(one.items, one.score) for one in some[len(some) // 20 :]] for t, some in sums.items()}
         corrections = {t: [(one.items, one.corrections) for one in some] for t, some in sums.items()}
-        plots = [
-            plot(f"Cumulative {facts['measure']}", "Items annotated", scores, unit="%"),
-            plot("Corrections so far", "Items annotated", corrections),
-            plot(
+        charts = [
+            line_chart(f"Cumulative {facts['measure']}", "Items annotated", scores, unit="%"),
+            line_chart("Corrections so far", "Items annotated", corrections),
+            line_chart(
                 "Quality against the expert budget",
                 "Percent sent to experts",
                 {"The machine's part": self._by_budget()},
@@ -74,10 +79,12 @@ class Report:
         templates = Environment(
             loader=PackageLoader("recommender.evaluation"), autoescape=True, undefined=StrictUndefined
         )
-        return templates.get_template("report.html").render(name=name, facts=facts, plots=plots, rows=self.rows).strip()
+        return (
+            templates.get_template("report.html").render(name=name, facts=facts, charts=charts, rows=self.rows).strip()
+        )
 
     def _by_budget(self) -> list[Point]:
-        """Without a budget's own run, the replay's suggestions less the riskiest."""
+        """Return the machine's score for each budget. Without a run for that, leave out the riskiest suggestions."""
         count = len(self.replay.combined)
         if self.spent:
             return [(100 * used / count, tally.score) for used, tally in self.spent.items()]

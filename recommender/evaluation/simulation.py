@@ -1,4 +1,4 @@
-"""Replays a labelled file through the server's learner. Each round is scored before it is learnt."""
+"""Replays a labelled file through a real project. Each round is scored before it is learnt."""
 
 import math
 import random
@@ -7,18 +7,15 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-import numpy as np
-
-from recommender.documents import Entry, Mark, Target
-from recommender.evaluation.scoring import Tally, answers_of_marks, total
-from recommender.service.finding import Question, find, find_blends
-from recommender.service.offline import Offline
-from recommender.service.queue import wave_size
-from recommender.service.ranking import choose, rank
-from recommender.units import portions
+from recommender.domain.documents import Entry, Mark, Target
+from recommender.domain.progress import Advance
+from recommender.domain.units import portions
+from recommender.learning.learner import BASE_ALONE, MEMORY_ALONE
+from recommender.projects.offline import OfflineProject
+from recommender.suggesting.finding import Question, find, find_blends
+from recommender.tasks.scoring import Tally, answers_of_marks, total
 
 # The constant values of λ that are tried beside the gate.
-MEMORY_ALONE, BASE_ALONE = 0.0, 1.0
 WEIGHTS = (MEMORY_ALONE, 0.25, 0.5, 0.75, BASE_ALONE)
 
 
@@ -38,77 +35,71 @@ class Replay:
         return max(between, key=lambda weight: total(self.blends[weight]).score)
 
 
-def question_of(entry: Entry, target: Target) -> Question:
-    """The item as it is before its annotation."""
-    return Question(entry.document, [mark for mark in entry.marks if mark.target in (*target.hosts, *target.partners)])
-
-
-def score_round(project: Offline, entries: Sequence[Entry], replay: Replay, weights: Sequence[float]) -> None:
-    target = project.target
-    questions, truths = [question_of(e, target) for e in entries], [answers_of_marks(e.marks, target) for e in entries]
-    replies = project.advise(questions)
-    replay.combined += [Tally.of(reply.answers, true, target) for reply, true in zip(replies, truths, strict=True)]
+def score_round(project: OfflineProject, entries: Sequence[Entry], replay: Replay, weights: Sequence[float]) -> None:
+    """Suggest for some items without learning them, and add the scores to a replay."""
+    target, tally = project.target, project.task.tally
+    questions = [Question.before(entry, target) for entry in entries]
+    replies, truths = project.replies(questions), [answers_of_marks(entry.marks, target) for entry in entries]
+    replay.combined += [tally(reply.answers, true) for reply, true in zip(replies, truths, strict=True)]
     replay.flagged += [reply.flagged for reply in replies]
     replay.risks += [reply.risk for reply in replies]
-    for weight, outcomes in zip(weights, find_blends(project.follower, questions, weights), strict=True):
-        tallies = (Tally.of(outcome.answers, true, target) for outcome, true in zip(outcomes, truths, strict=True))
+    for weight, outcomes in zip(weights, find_blends(project.online, questions, weights), strict=True):
+        tallies = (tally(outcome.answers, true) for outcome, true in zip(outcomes, truths, strict=True))
         replay.blends.setdefault(weight, []).extend(tallies)
 
 
 def replay(
-    project: Offline,
+    project: OfflineProject,
     entries: Sequence[Entry],
     *,
     size: int = 50,
     active: bool = False,
     weights: Sequence[float] = WEIGHTS,
     annotate: Callable[[Entry], Entry] = lambda entry: entry,
-    advance: Callable[[int], object] = lambda count: None,
+    advance: Advance = lambda count: None,
 ) -> Replay:
-    """In the order given, or if `active` as the expert queue would.
+    """Annotate all entries in rounds of `size`, in the order given or, if `active`, in that of the expert queue.
 
-    `annotate` turns the truth into what is submitted.
+    `annotate` turns a true entry into the one that is submitted.
     """
-    result, left = Replay(), list(entries)
+    result, left = Replay(), _enqueue(project, entries, len(entries)) if active else {}
     with encoding_ahead(project, entries):
-        while left:
-            project.settle()
-            some, left = _next_in_queue(project, left, size, len(entries)) if active else (left[:size], left[size:])
+        while (done := len(result.combined)) < len(entries):
+            project.fit()
+            some = _take_from_queue(project, left, size, wave=size) if active else entries[done : done + size]
             score_round(project, some, result, weights)
-            project.record([*map(annotate, some)])
+            project.add([*map(annotate, some)])
             advance(len(some))
     return result
 
 
 def spend(
-    project: Offline,
+    project: OfflineProject,
     entries: Sequence[Entry],
     budgets: Sequence[int],
     *,
     scored: bool = True,
     annotate: Callable[[Entry], Entry] = lambda entry: entry,
-    advance: Callable[[int], object] = lambda count: None,
+    advance: Advance = lambda count: None,
 ) -> dict[int, Tally]:
-    """Experts answer the queue. For each of some rising budgets, how the final model does on all that they leave."""
-    left, results, target = list(entries), {}, project.target
+    """Let experts answer the queue. For each of some rising budgets, return the model's score on what they leave."""
+    left, results, target = _enqueue(project, entries, budgets[-1]), {}, project.target
     for budget in budgets:
         while (used := len(entries) - len(left)) < budget:
-            some, left = _next_in_queue(project, left, min(wave_size(budgets[-1], used), budget - used), len(entries))
-            project.record([*map(annotate, some)])
-            project.settle()
+            project.add([*map(annotate, some := _take_from_queue(project, left, budget - used))])
+            project.fit()
             advance(len(some))
-        if not scored:
-            continue
-        outcomes = find(project.engine, project.follower, [question_of(entry, target) for entry in left], math.inf)
-        pairs = zip(outcomes, left, strict=True)
-        results[budget] = total(
-            Tally.of(o.answers if o else set(), answers_of_marks(e.marks, target), target) for o, e in pairs
-        )
+        if scored:
+            outcomes = find(project.online, [Question.before(entry, target) for entry in left.values()], math.inf)
+            results[budget] = total(
+                project.task.tally(outcome.answers if outcome else set(), answers_of_marks(entry.marks, target))
+                for outcome, entry in zip(outcomes, left.values(), strict=True)
+            )
     return results
 
 
 def careless(target: Target, share: float, seed: int) -> Callable[[Entry], Entry]:
-    """An annotator who gives this share of the marks another label, at random (Araida, section on limitations)."""
+    """Return an annotator who gives this share of the marks a random other label (Araida, on limitations)."""
     values = [label.value for label in target.labels or ()]
 
     def slip(mark: Mark, draw: random.Random) -> Mark:
@@ -123,26 +114,38 @@ def careless(target: Target, share: float, seed: int) -> Callable[[Entry], Entry
     return annotate
 
 
-def _next_in_queue(project: Offline, left: Sequence[Entry], count: int, size: int) -> tuple[list[Entry], list[Entry]]:
-    follower, questions = project.follower, [question_of(entry, project.target) for entry in left]
-    order = np.argsort(-rank([follower], questions, 1 - len(left) / size).priorities, kind="stable")
-    chosen = dict.fromkeys(choose(follower, questions, order, count))
-    return [left[row] for row in chosen], [entry for row, entry in enumerate(left) if row not in chosen]
+def _enqueue(project: OfflineProject, entries: Sequence[Entry], budget: int) -> dict[str, Entry]:
+    """Give a project its documents and its budget, as connecting does. Return the entries by their document's key."""
+    # Exports that were joined into one file may use a key twice.
+    numbered = zip(map(str, range(1, len(entries) + 1)), entries, strict=True)
+    keyed = {key: replace(one, key=key, document=replace(one.document, key=key)) for key, one in numbered}
+    project.save_plan({"budget": budget, "audit_share": 0, "experts": []})
+    questions = (Question.before(entry, project.target) for entry in keyed.values())
+    project.register([Entry(one.document.key, one.document, tuple(one.marks)) for one in questions])
+    return keyed
+
+
+def _take_from_queue(
+    project: OfflineProject, left: dict[str, Entry], most: int, *, wave: int | None = None
+) -> list[Entry]:
+    """Refill the queue, and remove the entries of its most urgent documents from `left`."""
+    project.queue.refill(project.pooled_learners, wave=wave)
+    return [left.pop(one.key) for one in project.pool.awaiting(most)]
 
 
 @contextmanager
-def encoding_ahead(project: Offline, entries: Sequence[Entry]) -> Iterator[None]:
-    """Fills the cache of vectors on other cores while this one fits."""
-    follower, is_wanted = project.follower, not project.target.free_text
+def encoding_ahead(project: OfflineProject, entries: Sequence[Entry]) -> Iterator[None]:
+    """Fill the cache of vectors on other cores while this one fits."""
+    online, is_wanted = project.online, not project.target.free_text
 
     def encode() -> None:
-        questions = (question_of(entry, project.target) for entry in entries)
-        passages = (one for q in questions for one in follower.task.passages(q.document, q.marks, lambda: ()))
+        questions = (Question.before(entry, project.target) for entry in entries)
+        passages = (one for q in questions for one in online.task.passages(q.document, q.marks, lambda: ()))
         space = None
         for units in portions((unit for passage in passages for unit in passage.units()), most=25):
             if not is_wanted:
                 return
-            (space := space or follower.spaces.suited_to(units)).vectors(units)
+            (space := space or online.spaces.suited_to(units)).vectors(units)
 
     with ThreadPoolExecutor(1) as pool:
         pool.submit(encode)

@@ -2,17 +2,18 @@
 
 import math
 import random
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator
 from itertools import product
 from typing import Any
 
-from recommender.config import Settings
-from recommender.documents import Entry, Target
+from recommender.domain.progress import Advance
 from recommender.encoders.loading import Encoders
 from recommender.errors import BadInputError
-from recommender.evaluation.scoring import total
 from recommender.evaluation.simulation import Replay, score_round
-from recommender.service.offline import Offline
+from recommender.projects.offline import OfflineProject
+from recommender.projects.project import Project
+from recommender.tasks.fields import with_fields
+from recommender.tasks.scoring import total
 
 Choice = dict[str, Any]
 
@@ -21,13 +22,18 @@ _FEWEST, _TESTED_SHARE, _MOST_TESTED = 50, 0.2, 1000
 
 
 def tune(
-    settings: Settings,
-    target: Target,
-    entries: Sequence[Entry],
-    encoders: Encoders,
-    advance: Callable[[int], object] = lambda count: None,
+    project: Project, control: str | None, encoders: Encoders, advance: Advance
 ) -> Iterator[tuple[int, list[tuple[float, Choice]]]]:
-    """For each size of sample, the scores of the choices left, best first. A tie goes to the usual setting."""
+    """Yield each size of sample with the scores of the choices that are left, and save the best for the project.
+
+    The scores come best first. A tie goes to the usual setting.
+    """
+    target, settings = project.target_named(control), project.settings
+    if settings.base and settings.base.trains_shared_model:
+        # Each trial would retrain the model that serves the project.
+        settings = settings.changed({"base": None})
+    taught = (one.entry for one in project.log.changes() if one.entry and not one.audit)
+    entries = {entry.document.key: with_fields(entry, target) for entry in taught}.values()
     if len(entries) < _FEWEST:
         raise BadInputError(f"Tuning needs at least {_FEWEST} annotations, and there are {len(entries)}.")
     shuffled = random.Random(0).sample(list(entries), len(entries))
@@ -37,12 +43,13 @@ def tune(
     for halvings in reversed(range(math.ceil(math.log2(len(choices))))):
         size, scores = len(learnt) >> halvings, []
         for choice in choices:
-            with Offline(settings.changed(choice), target, encoders=encoders) as project:
-                project.record(learnt[:size])
-                project.settle()
-                score_round(project, tested, replay := Replay(), ())
+            with OfflineProject(settings.changed(choice), target, encoders=encoders) as trial:
+                trial.add(learnt[:size])
+                trial.fit()
+                score_round(trial, tested, replay := Replay(), ())
             scores.append((total(replay.combined).score, choice))
             advance(1)
         scores.sort(key=lambda one: -one[0])
         yield size, scores
         choices = [choice for _, choice in scores[: (len(scores) + 1) // 2]]
+    project.save_plan(choices[0])

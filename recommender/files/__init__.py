@@ -1,1 +1,1 @@
-"""Files as people have them, read into entries and written back."""
+"""Reads and writes plain files: text, tables and checksums. Nothing here knows about labels."""

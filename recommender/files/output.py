@@ -19,7 +19,7 @@ def check_output(path: Path, inputs: Iterable[Path | None] = ()) -> None:
 
 @contextmanager
 def replacing(path: Path, *, mode: int = 0o666) -> Iterator[Path]:
-    """Yields an empty draft, which takes the file's place only once it is complete."""
+    """Yield an empty draft, which takes the file's place only once it is complete."""
     if path.exists() and not path.is_file():
         # A pipe or a terminal cannot be replaced, and holds nothing to lose.
         yield path

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
-from recommender import limits
+from recommender.domain import limits
 from recommender.errors import BadInputError, shorten
 from recommender.files.text import read_bytes, read_text, suffix_of
 
@@ -29,7 +29,10 @@ Grid = Iterable[tuple[int, list[str]]]
 
 @dataclass(frozen=True)
 class Column:
-    """`names` are the headings that it may have, the likeliest first. `option` is how a user names another."""
+    """A column to look for.
+
+    `names` are the headings that it may have, the likeliest first. `option` is how a user names another.
+    """
 
     key: str
     names: tuple[str, ...]
@@ -52,12 +55,12 @@ class Row:
 
 
 def heading(name: str) -> str:
-    """`Review Text`, `review_text` and `reviewText` are the same."""
+    """Return a heading in a form to compare, in which `Review Text`, `review_text` and `reviewText` are equal."""
     return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name)).casefold()
 
 
 def find_columns(headings: Sequence[str], shapes: Sequence[Sequence[Column]], place: str) -> dict[str, int] | None:
-    """Where the columns stand, for the first shape that has all that it needs."""
+    """Return where the columns stand, for the first shape that has all that it needs."""
     cleaned = [heading(name) for name in headings]
     for shape in shapes:
         found: dict[str, int] = {}
@@ -84,7 +87,7 @@ def missing_columns(name: str, shape: Sequence[Column], headings: Iterable[str])
 def read_sheet(
     path: Path, shapes: Sequence[Sequence[Column]], *, encoding: str = "utf-8", may_lack_header: bool = False
 ) -> list[Row]:
-    """The rows under the first header that fits one of the shapes. The last shape is the plainest.
+    """Return the rows under the first header that fits one of the shapes. The last shape is the plainest.
 
     With `may_lack_header`, a table of just that shape's width needs none.
     """
@@ -107,7 +110,7 @@ def read_sheet(
 
 
 def as_text(cell: str) -> str:
-    """Keeps a spreadsheet from taking a cell for a formula. Reading undoes it."""
+    """Keep a spreadsheet from taking a cell for a formula. Reading undoes it."""
     return "'" + cell if _GUARDED.match(cell) else cell
 
 
@@ -125,7 +128,7 @@ def _rows(body: Grid, columns: dict[str, int], width: int, name: str) -> Iterato
 
 
 def _filled(grid: Grid) -> Iterator[tuple[int, list[str]]]:
-    """The rows that hold something, without their empty cells at the end."""
+    """Yield the rows that hold something, without their empty cells at the end."""
     for number, cells in grid:
         filled = [index for index, cell in enumerate(cells) if cell.strip()]
         if not all(_RULE.fullmatch(cells[index].strip()) for index in filled):
@@ -183,7 +186,7 @@ class _Split:
 
 
 def _are_rows(lines: Sequence[str], width: int) -> bool:
-    """Whether lines that were read as one row of TSV are each a row of their own."""
+    """Return whether lines that were read as one row of TSV are each a row of their own."""
     if len(lines) < 2 or width < 2 or lines[-1].rstrip().endswith('"'):
         return False
     return all(line.count("\t") >= width - 1 for line in lines)

@@ -6,12 +6,12 @@ from pathlib import Path
 
 import webencodings
 
-from recommender import limits
+from recommender.domain import limits
 from recommender.errors import BadInputError, LimitError
 
 
 def suffix_of(path: Path) -> str:
-    """The ending that tells the format, such as `.csv` for `Labels.CSV.gz`."""
+    """Return the ending that tells the format, such as `.csv` for `Labels.CSV.gz`."""
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
@@ -27,7 +27,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:
-    """A byte-order mark overrules `encoding`."""
+    """Return a file's text. A byte-order mark overrules `encoding`."""
     try:
         text: str = webencodings.decode(read_bytes(path), encoding, errors="strict")[0]
     except LookupError as error:

@@ -1,1 +1,1 @@
-"""One adapter per platform. Each converts formats and offsets once, and knows nothing of vectors or models."""
+"""One folder for each platform, with its messages, routes, API client, export format and remote base."""

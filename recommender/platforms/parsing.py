@@ -11,7 +11,7 @@ from lxml import etree
 from msgspec import Raw
 from pydantic import BaseModel, ValidationError
 
-from recommender import limits
+from recommender.domain import limits
 from recommender.errors import BadInputError, LimitError, describe, shorten
 
 Body = bytes | bytearray
@@ -33,7 +33,7 @@ def parse_json[Message: BaseModel](message: type[Message], body: Body | Raw, mos
 def parse_request[Message: BaseModel](
     message: type[Message], body: Body, *lists: str, most: int = limits.PART_BYTES
 ) -> tuple[Message, dict[str, list[Raw]]]:
-    """A message whose `lists` are left empty, and the items of each as views of the body.
+    """Return a message whose `lists` are left empty, and the items of each as views of the body.
 
     The items can then be parsed a few at a time. Parsing all at once would take many times the body's memory, hold up
     every other thread meanwhile, and lose all items to one bad one.
@@ -55,12 +55,12 @@ def parse_request[Message: BaseModel](
 
 
 def parse_value[Message: BaseModel](message: type[Message], value: Any) -> Message:
-    """Part of a reply of a platform's API."""
+    """Parse a part of a reply from a platform's API."""
     return parse_json(message, _without_half_characters(json.dumps(value).encode()))
 
 
 def decode[T](body: Body | Raw, shape: type[T]) -> T:
-    """Reads only the keys that `shape` names, and copies nothing that it leaves `Raw`."""
+    """Read only the keys that `shape` names, and copies nothing that it leaves `Raw`."""
     try:
         return msgspec.json.decode(body, type=shape)
     except msgspec.ValidationError as error:
@@ -70,7 +70,7 @@ def decode[T](body: Body | Raw, shape: type[T]) -> T:
 
 
 def in_chunks[T: Sized](items: Iterable[T]) -> Iterator[Sequence[T]]:
-    """Consecutive lists that each come to a few megabytes."""
+    """Yield the items in lists of a few megabytes each."""
     chunk, size = list[T](), 0
     for item in items:
         chunk.append(item)
@@ -98,7 +98,7 @@ def _envelope(message: type[BaseModel], lists: Sequence[str]) -> type[msgspec.St
 
 
 def _items(part: list[Raw] | Raw) -> list[Raw]:
-    """A webhook has one object or a list of them under the same key."""
+    """Return a list's items. A webhook may hold either one object or a list under the same key."""
     if isinstance(part, list):
         return part
     first = bytes(memoryview(part)[:1])
@@ -106,7 +106,7 @@ def _items(part: list[Raw] | Raw) -> list[Raw]:
 
 
 def _without_half_characters(body: Body) -> bytearray:
-    """Half an emoji, as in a truncated post, is valid to Label Studio. It becomes one replacement character."""
+    """Replace each half of an emoji with the replacement character. Label Studio allows those in truncated texts."""
     mended = body if isinstance(body, bytearray) else bytearray(body)
     for match in _SURROGATE.finditer(mended):
         if match[1]:
@@ -119,7 +119,7 @@ def _unexpected(problem: str) -> BadInputError:
 
 
 def parse_xml(text: str, what: str) -> etree._Element:
-    """`what` names the text in errors. Neither platform sends a DOCTYPE, and entities need one."""
+    """Parse XML that has no DOCTYPE, and therefore no entities. `what` names the text in error messages."""
     if "<!DOCTYPE" in text:
         raise BadInputError(f"{what} has a DOCTYPE, which can define entities. Remove it.")
     parser = etree.XMLParser(encoding="utf-8", resolve_entities=False, remove_comments=True, remove_pis=True)
@@ -127,9 +127,3 @@ def parse_xml(text: str, what: str) -> etree._Element:
         return etree.fromstring(text.strip().encode(), parser)
     except etree.XMLSyntaxError as error:
         raise BadInputError(f"{what} is not well-formed XML: {shorten(error.msg, 160)}") from error
-
-
-def checked_length(text: str, what: str) -> str:
-    if len(text) > limits.TEXT_CHARACTERS:
-        raise LimitError(f"{what} is longer than the limit of {limits.TEXT_CHARACTERS:,} characters. Split it.")
-    return text

@@ -12,13 +12,16 @@ from recommender.store.schema import audits, documents, tombstones
 
 @dataclass(frozen=True)
 class Draw:
-    """Each document has a lot between 0 and 1, and is drawn if that lies under `rate`."""
+    """One random choice of an audit.
+
+    Each document has a lot between 0 and 1, and is drawn if that lies under `rate`.
+    """
 
     seed: str
     rate: float
 
     def lot(self, key: str) -> float:
-        """Chance decides, and nothing that the document holds."""
+        """Return a document's lot. It depends on chance alone, and on nothing that the document holds."""
         return int.from_bytes(hashlib.blake2b(f"{self.seed} {key}".encode(), digest_size=8).digest()) / 2**64
 
     def includes(self, key: str) -> bool:
@@ -48,7 +51,7 @@ def start_new_draw(log: Log) -> None:
 
 
 def count_attempt(log: Log) -> int:
-    """Returns the number of this attempt to certify a model, from 1."""
+    """Return the number of this attempt to certify a model, from 1."""
     counted = update(audits).filter_by(log_id=log.id).values(attempts=audits.c.attempts + 1)
     with log.database.writing() as connection:
         number: int = connection.execute(counted.returning(audits.c.attempts)).scalar_one()

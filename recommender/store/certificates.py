@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pydantic import TypeAdapter
 from sqlalchemy import delete, insert, select, update
 
-from recommender.documents import Reply
+from recommender.domain.documents import Reply
 from recommender.store.audits import Draw
 from recommender.store.database import now
 from recommender.store.log import Log
@@ -14,11 +14,12 @@ from recommender.store.schema import certificates
 
 @dataclass(frozen=True)
 class Verdict:
-    """Of the `open` documents, the `safe` ones have an error of at most `bound`, and all of `bound_of_all`.
+    """The figures of a certificate.
 
-    An audit that is `unanswered` or `deleted` counts as an error. Documents that are `undrawn` came when the budget had
-    no room for their audits. About `more_audits`, drawn at a `wider_share`, would probably free `freed` more. `attempt`
-    counts the models tested so far, this one included, and is 0 while no audit is answered.
+    Of the `open` documents, the `safe` ones have an error of at most `bound`, and all of `bound_of_all`. An audit that
+    is `unanswered` or `deleted` counts as an error. Documents that are `undrawn` came when the budget had no room for
+    their audits. About `more_audits`, drawn at a `wider_share`, would probably free `freed` more. `attempt` counts the
+    models tested so far, this one included, and is 0 while no audit is answered.
     """
 
     max_error: float
@@ -48,7 +49,7 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Grounds:
+class Basis:
     """What a verdict rests on.
 
     `task` and `model` are digests of the targets, and of the settings and labels that made the model. `proposals` has
@@ -68,11 +69,11 @@ class Grounds:
 class Certificate:
     number: int
     verdict: Verdict
-    grounds: Grounds
+    basis: Basis
     is_written: bool = False
 
 
-_VERDICT, _GROUNDS = TypeAdapter(Verdict), TypeAdapter(Grounds)
+_VERDICT, _BASIS = TypeAdapter(Verdict), TypeAdapter(Basis)
 
 
 def latest_certificate(log: Log) -> Certificate | None:
@@ -81,8 +82,8 @@ def latest_certificate(log: Log) -> Certificate | None:
         row = connection.execute(query).first()
     if row is None:
         return None
-    verdict, grounds = _VERDICT.validate_json(row.verdict), _GROUNDS.validate_json(row.body)
-    return Certificate(row.number, verdict, grounds, row.written_at is not None)
+    verdict, basis = _VERDICT.validate_json(row.verdict), _BASIS.validate_json(row.body)
+    return Certificate(row.number, verdict, basis, row.written_at is not None)
 
 
 def latest_verdict(log: Log, *, written: bool = False) -> Verdict | None:
@@ -93,15 +94,15 @@ def latest_verdict(log: Log, *, written: bool = False) -> Verdict | None:
 
 
 def save_certificate(log: Log, certificate: Certificate) -> None:
-    """It takes the place of earlier ones that were never written in full."""
-    row = {"verdict": _VERDICT.dump_json(certificate.verdict), "body": _GROUNDS.dump_json(certificate.grounds)}
+    """Store a certificate in place of any earlier one that was never written in full."""
+    row = {"verdict": _VERDICT.dump_json(certificate.verdict), "body": _BASIS.dump_json(certificate.basis)}
     with log.database.writing() as connection:
         connection.execute(delete(certificates).filter_by(log_id=log.id, written_at=None))
         connection.execute(insert(certificates).values(log_id=log.id, number=certificate.number, **row))
 
 
 def mark_written(log: Log, number: int) -> None:
-    """The platform now holds this certificate's labels, and those of no earlier one."""
+    """Record that the platform holds this certificate's labels, and those of no earlier one."""
     with log.database.writing() as connection:
         connection.execute(delete(certificates).filter_by(log_id=log.id).where(certificates.c.number < number))
         connection.execute(update(certificates).filter_by(log_id=log.id, number=number).values(written_at=now()))

@@ -18,7 +18,7 @@ _ROWS_AT_ONCE = 200
 
 @contextmanager
 def upgraded_copy(file: Path, scratch: Path) -> Iterator[Database]:
-    """A backup as today's schema has it. The file stays as it is, so that the release that wrote it can read it."""
+    """Yield a migrated copy of a backup. The file stays as it is, so the release that wrote it can still read it."""
     with (
         tempfile.TemporaryDirectory(dir=scratch) as folder,
         closing(Database(sqlite_url(Path(folder, "copy.db")))) as copy,
@@ -41,7 +41,7 @@ def upgraded_copy(file: Path, scratch: Path) -> Iterator[Database]:
 
 
 def copy_database(source: Database, goal: Database, *, workspace: str | None = None) -> int:
-    """As the source was at one moment, while it may be in use. All is copied or nothing. Returns the labels copied."""
+    """Copy all rows as they were at one moment, or none. The source may be in use. Return the number of labels."""
     with source.snapshot() as reading, goal.writing() as writing:
         if writing.scalar(select(func.count()).select_from(logs)):
             raise ConfigError("The database to write to holds projects already. Use an empty one.")

@@ -66,14 +66,17 @@ class Database:
 
     @contextmanager
     def snapshot(self) -> Iterator[Connection]:
-        """Reads that all see one moment."""
+        """Yield a connection whose reads all see the same moment."""
         with self._engine.connect() as connection:
             connection.exec_driver_sql("BEGIN" if self.is_sqlite else "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ")
             yield connection
 
     @contextmanager
     def writing(self, *, durable: bool = True) -> Iterator[Connection]:
-        """A transaction, committed on leaving. One that is not `durable` may be lost in a power cut, and is quicker."""
+        """Yield a transaction, committed on leaving.
+
+        One that is not `durable` may be lost in a power cut, and is quicker.
+        """
         with self._writer, self._engine.begin() as connection:
             if self.is_sqlite:
                 connection.exec_driver_sql(f"PRAGMA synchronous={'FULL' if durable and self._durable else 'NORMAL'}")
@@ -85,7 +88,7 @@ class Database:
 
     @contextmanager
     def exclusively(self, name: str) -> Iterator[bool]:
-        """Whether the caller is the only one, in any process, to hold this name. A process that dies lets go."""
+        """Yield whether the caller is the only one, in any process, to hold this name. A process that dies lets go."""
         digest = hashlib.blake2b(name.encode(), digest_size=7).digest()
         if self.is_sqlite:
             lock = FileLock(Path(str(self.url.database)).with_name("locks") / digest.hex(), blocking=False)
@@ -103,7 +106,7 @@ class Database:
 
     @contextmanager
     def waiting_for(self, name: str) -> Iterator[None]:
-        """`exclusively`, once whoever holds the name has let go."""
+        """Hold a name as `exclusively` does, but first wait until it is free."""
         while True:
             with self.exclusively(name) as is_ours:
                 if is_ours:
@@ -144,7 +147,7 @@ def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any
 
 
 def readable[T](adapter: TypeAdapter[T], rows: Iterable[Sequence[Any]]) -> dict[str, T]:
-    """Rows of a key and a JSON body that can be worked out again. A damaged one counts as missing."""
+    """Parse rows of a key and a JSON body. A damaged row counts as missing, since it can be worked out again."""
     found = {}
     for key, body in rows:
         with suppress(ValidationError):
@@ -153,5 +156,5 @@ def readable[T](adapter: TypeAdapter[T], rows: Iterable[Sequence[Any]]) -> dict[
 
 
 def in_parts[T](values: Sequence[T]) -> Iterator[Sequence[T]]:
-    """Lists short enough for SQL's IN."""
+    """Yield the values in lists that are short enough for SQL's IN."""
     return (values[start : start + 500] for start in range(0, len(values), 500))

@@ -15,7 +15,7 @@ def logs_where(database: Database, *conditions: ColumnElement[bool], **columns: 
         return [Log.of(database, row) for row in rows]
 
 
-def linked_logs(database: Database) -> list[Log]:
+def connected_logs(database: Database) -> list[Log]:
     return logs_where(database, logs.c.link.is_not(None))
 
 
@@ -25,7 +25,7 @@ def versions_at(database: Database, endpoint: Endpoint) -> list[str]:
 
 
 def features_of(database: Database, endpoint: Endpoint, project: str) -> dict[str, bool]:
-    """The features of an INCEpTION project that were asked about, and whether any annotator has labels for each."""
+    """Return the known features of an INCEpTION project, and whether anyone has labelled each."""
     learnt = exists().where(entries.c.log_id == logs.c.id, entries.c.body.is_not(None)).label("learnt")
     query = select(logs.c.feature, learnt).filter_by(**asdict(endpoint), project=project).order_by("feature")
     with database.reading() as connection:
@@ -41,7 +41,7 @@ def entries_by_author(log: Log) -> dict[str, int]:
 
 
 def entry_keys(log: Log) -> set[str]:
-    """Those of the entries with marks that came from the platform."""
+    """Return the keys of the entries with marks that came from the platform."""
     query = (
         select(entries.c.key).filter_by(log_id=log.id).where(entries.c.body.is_not(None), entries.c.author != IMPORTED)
     )
@@ -56,13 +56,13 @@ def last_served(log: Log) -> int | None:
 
 
 def is_trained(log: Log) -> bool:
-    """Only a train request leaves a fingerprint."""
+    """Return whether a train request has come. Only those leave a fingerprint."""
     with log.database.reading() as connection:
         return bool(connection.scalar(select(exists().where(entries.c.log_id == log.id, entries.c.fingerprint != ""))))
 
 
 def unfitted_logs(database: Database) -> list[Log]:
-    """Label Studio's projects with a label that no snapshot has seen. INCEpTION trains again by itself."""
+    """Return the logs of Label Studio with a label that no fit has seen. INCEpTION trains again by itself."""
     seen = exists().where(snapshots.c.log_id == entries.c.log_id, snapshots.c.position >= entries.c.position)
     unseen = exists().where(entries.c.log_id == logs.c.id, entries.c.position > 0, ~seen)
     return logs_where(database, unseen, platform="label-studio")

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, delete, true, update
 
-from recommender.documents import Entry, Span
+from recommender.domain.documents import Entry, Span
+from recommender.domain.units import Unit
 from recommender.store.database import in_parts
 from recommender.store.forgotten import Forgotten, Place, place_of
 from recommender.store.log import Log
@@ -20,12 +21,11 @@ from recommender.store.schema import (
     snapshots,
     tombstones,
 )
-from recommender.store.writer import Writer, entry_in
-from recommender.units import Unit
+from recommender.store.writer import LogWriter, entry_in
 
 
 def forget_label(log: Log, key: str, target: str, span: Span | None = None, to: Span | None = None) -> bool:
-    """Forget what one entry says for one target at one place. Returns False if there is no such entry."""
+    """Forget what one entry says for one target at one place. Return False if there is no such entry."""
     with log.changing() as writer:
         old = writer.held(entries.c.key, [key]).get(key)
         if not old or not (entry := entry_in(old)):
@@ -35,13 +35,13 @@ def forget_label(log: Log, key: str, target: str, span: Span | None = None, to: 
 
 
 def forget_entry(log: Log, key: str) -> bool:
-    """Forget every label of one entry. Returns False if there is no such entry."""
+    """Forget every label of one entry. Return False if there is no such entry."""
     with log.changing() as writer:
         return bool(_forget_all(writer, entries.c.key == key))
 
 
 def forget_annotator(log: Log, author: str) -> int:
-    """Forget all that they have labelled so far. Returns the number of entries."""
+    """Forget all that they have labelled so far. Return the number of entries."""
     with log.changing() as writer:
         writer.leave_tombstones("author", [author])
         views = [log.seen_by(author, alone=alone).view for alone in (False, True)]
@@ -63,7 +63,7 @@ def forget_project(log: Log) -> None:
         writer.connection.execute(update(logs).filter_by(id=log.id).values(link=None, plan=kept))
 
 
-def _forget_all(writer: Writer, condition: ColumnElement[bool]) -> int:
+def _forget_all(writer: LogWriter, condition: ColumnElement[bool]) -> int:
     keys = [row.key for row in writer.live(condition)]
     for old in (row for part in in_parts(keys) for row in writer.held(entries.c.key, part).values()):
         if entry := entry_in(old):
@@ -72,7 +72,10 @@ def _forget_all(writer: Writer, condition: ColumnElement[bool]) -> int:
 
 
 def _places_at(entry: Entry, target: str, span: Span | None, to: Span | None) -> Sequence[Place]:
-    """A learner's unit may be one word of a span, a relation in reading order, or a whole document."""
+    """Return the marks' places that a unit stands for.
+
+    A unit may be one word of a span, a pair, or a whole document.
+    """
     own, named = [place_of(mark) for mark in entry.marks if mark.target == target], (target, span, to)
     if named in own and not to:
         return [named]

@@ -9,15 +9,18 @@ from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter
 
-from recommender.documents import Entry, Mark, Span
-from recommender.units import Unit, digest
+from recommender.domain.documents import Entry, Mark, Span
+from recommender.domain.units import Unit, digest
 
 Place = tuple[str, Span | None, Span | None]
 
 
 @dataclass(frozen=True, slots=True)
 class Forgotten:
-    """`labels` is a digest of what was there, or None for anything. `stamp` is the entry's at the time."""
+    """A place whose labels were forgotten.
+
+    `labels` is a digest of what was there, or None for anything. `stamp` is the entry's at the time.
+    """
 
     target: str
     span: Span | None = None
@@ -43,19 +46,19 @@ def place_of(mark: Mark) -> Place:
 
 
 def forgetting(entry: Entry, places: Iterable[Place]) -> list[Forgotten]:
-    """The records that keep an entry's present labels at these places out."""
+    """Return the records that keep an entry's present labels at these places out."""
     held = _labels_by_place(entry)
     return [Forgotten(*place, held.get(place, ""), entry.stamp) for place in dict.fromkeys(places)]
 
 
 def still_forgotten(entry: Entry, forgotten: Sequence[Forgotten]) -> list[Forgotten]:
-    """Those that no newer decision in the entry has replaced. An entry without a stamp may be newer."""
+    """Return the records that no newer decision in the entry replaces. An entry without a stamp may be newer."""
     held = _labels_by_place(entry) if forgotten else {}
     return [one for one in forgotten if one.labels in (None, held.get(one.place, "")) or 0 < entry.stamp <= one.stamp]
 
 
 def without(entry: Entry, forgotten: Sequence[Forgotten]) -> Entry:
-    """A forgotten span stays as an unlabelled one where another target's mark rests on it."""
+    """Return an entry without its forgotten marks. A span that another mark rests on stays, but without its label."""
     if not (places := {one.place for one in forgotten}):
         return entry
     users: defaultdict[Span | None, set[str]] = defaultdict(set)

@@ -7,15 +7,18 @@ from pydantic import TypeAdapter
 from sqlalchemy import select
 
 from recommender.bases.protocol import Guess
-from recommender.documents import Span
+from recommender.domain.documents import Span
 from recommender.store.database import in_parts, readable, upsert
 from recommender.store.log import Log
 from recommender.store.schema import guesses
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
-    """`spans` and `tokens` are the item's. `asked` is a digest of what else the answer rests on, and `time` its age."""
+class StoredGuesses:
+    """A base's answer for one item.
+
+    `spans` and `tokens` are the item's. `asked` is a digest of what else the answer rests on, and `time` its age.
+    """
 
     guesses: tuple[Guess, ...] | None
     spans: tuple[Span, ...]
@@ -24,18 +27,18 @@ class Said:
     time: float
 
 
-_BODY = TypeAdapter(Said)
+_BODY = TypeAdapter(StoredGuesses)
 
 
-def load_guesses(log: Log, target: str, base: str, items: Sequence[str]) -> dict[str, Said]:
+def load_guesses(log: Log, target: str, base: str, items: Sequence[str]) -> dict[str, StoredGuesses]:
     query = select(guesses.c.item, guesses.c.body).filter_by(log_id=log.id, view=log.view, target=target, base=base)
     with log.database.reading() as connection:
         parts = (connection.execute(query.where(guesses.c.item.in_(part))) for part in in_parts(items))
         return readable(_BODY, (row for part in parts for row in part))
 
 
-def save_guesses(log: Log, target: str, base: str, said: Mapping[str, Said]) -> None:
-    """Replaces what an earlier base said."""
+def save_guesses(log: Log, target: str, base: str, said: Mapping[str, StoredGuesses]) -> None:
+    """Replace what an earlier base said."""
     shared = {"log_id": log.id, "view": log.view, "target": target, "base": base}
     rows = [shared | {"item": item, "body": _BODY.dump_json(one)} for item, one in said.items()]
     with log.database.writing(durable=False) as connection:

@@ -4,19 +4,17 @@ import secrets
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import asdict, dataclass, field, replace
-from typing import Any, Literal
+from typing import Any
 
 from sqlalchemy import ColumnElement, Row, Select, delete, exists, func, select, true, update
 
-from recommender import limits
-from recommender.documents import Entry, Mark
+from recommender.domain import limits
+from recommender.domain.documents import Entry, Mark
 from recommender.errors import LimitError
 from recommender.store.database import Database, in_parts, now, upsert
 from recommender.store.forgotten import Forgotten
 from recommender.store.schema import IN_RANDOM_AUDIT, documents, entries, logs, notes, served
-from recommender.store.writer import FOREVER, REVIEW_NOTE, Writer, entry_in, forgotten_in
-
-Platform = Literal["label-studio", "inception", "python"]
+from recommender.store.writer import FOREVER, REVIEW_NOTE, LogWriter, entry_in, forgotten_in
 
 # The authors whose entries every annotator's learner sees. The second is INCEpTION's own name.
 IMPORTED, CURATOR = "imported file", "CURATION_USER"
@@ -30,12 +28,15 @@ class Endpoint:
 
     workspace: str
     recommender: str
-    platform: Platform
+    platform: str
 
 
 @dataclass(frozen=True)
 class Change:
-    """`entry` is None where it was deleted or retired. An entry on a document of the `audit` must not be learnt."""
+    """The latest state of one entry.
+
+    `entry` is None where it was deleted or retired. An entry on a document of the `audit` must not be learnt.
+    """
 
     key: str
     position: int
@@ -49,7 +50,7 @@ class Change:
 class Log:
     """The entries of one project; in INCEpTION, on one feature. Methods that write commit.
 
-    A `view` narrows what is read to one annotator's entries and the common ones. `plan` and `is_linked` are as they
+    A `view` narrows what is read to one annotator's entries and the common ones. `plan` and `is_connected` are as they
     were when it was opened.
     """
 
@@ -60,7 +61,7 @@ class Log:
     feature: str
     uid: str
     plan: Mapping[str, Any] = field(compare=False)
-    is_linked: bool = field(compare=False)
+    is_connected: bool = field(compare=False)
     view: str = ""
 
     @classmethod
@@ -85,13 +86,18 @@ class Log:
         return cls.of(database, found)
 
     def seen_by(self, annotator: str, *, alone: bool = False) -> Log:
-        """An annotator who is `alone` does not see the curator's entries either."""
+        """Return one annotator's view of the log. If they are `alone`, it also leaves out the curator's entries."""
         return replace(self, view=annotator + _ALONE * alone)
 
     @property
     def annotator(self) -> str:
         """Whose view this is, or empty for that of all."""
         return self.view.removesuffix(_ALONE)
+
+    @property
+    def takes_unfinished_work(self) -> bool:
+        """Whether entries arrive while people are still working on them, and not only once they are submitted."""
+        return self.endpoint.platform == "inception"
 
     def row(self) -> Row[Any]:
         with self.database.reading() as connection:
@@ -107,11 +113,13 @@ class Log:
         return self.reopened()
 
     def version(self) -> str:
-        """Changes whenever a suggestion might, and never comes back."""
+        """Return a name that changes whenever a suggestion might, and is never used again."""
         return version_of(self.row())
 
     def record(self, offered: Sequence[Entry], *, only_newer: bool = False, anew: bool = False) -> bool:
-        """Add or replace entries, except those deleted or outdated since they were sent. True if anything changed.
+        """Add or replace entries, except those deleted or outdated since they were sent.
+
+        Return whether anything changed.
 
         With `only_newer`, an entry with the stamp of the stored one is that one read again, and only corrects its
         labels. `anew` says that a person gives these entries now, so they count even if the same were forgotten.
@@ -136,7 +144,9 @@ class Log:
         finished: Mapping[str, bool] | None = None,
         read_at: int | None = None,
     ) -> bool:
-        """Store entries as a platform has them, even if their stamps are the same or missing. True if anything changed.
+        """Store entries as a platform has them, even if their stamps are the same or missing.
+
+        Return whether anything changed.
 
         `finished` tells which are complete, which INCEpTION says only over its API. `read_at` is the log's position
         from before they were read from there. An entry that has changed since then is newer, and stays.
@@ -193,20 +203,20 @@ class Log:
             return {row.key: row.fingerprint for row in connection.execute(query)}
 
     def authors_on(self, document: str) -> frozenset[str]:
-        """Those whose marks on a document this view sees."""
+        """Return the authors whose marks on a document this view sees."""
         query = select(entries.c.author).filter_by(log_id=self.id, document=document)
         with self.database.reading() as connection:
             return frozenset(connection.scalars(query.where(entries.c.body.is_not(None), self._visible)))
 
     def latest(self, count: int) -> list[Entry]:
-        """The entries that were changed last, oldest first."""
+        """Return the entries that were changed last, oldest first."""
         query = select(entries.c.body).filter_by(log_id=self.id).where(entries.c.body.is_not(None), self._visible)
         with self.database.reading() as connection:
             rows = connection.execute(query.order_by(entries.c.position.desc()).limit(count)).all()
         return [entry for row in reversed(rows) if (entry := entry_in(row))]
 
     def changes(self, *, after: int = 0, documents_among: Sequence[str] | None = None) -> Iterator[Change]:
-        """The latest state of every entry changed after a position, in the order of the changes."""
+        """Yield the latest state of every entry changed after a position, in the order of the changes."""
         in_audit = exists().where(
             documents.c.log_id == self.id, documents.c.key == entries.c.document, documents.c.audit
         )
@@ -227,12 +237,12 @@ class Log:
         return entries.c.author.in_([self.annotator, *common]) if self.view else true()
 
     @contextmanager
-    def changing(self) -> Iterator[Writer]:
-        """A transaction that holds this log's row, so that positions become visible in their order."""
+    def changing(self) -> Iterator[LogWriter]:
+        """Yield a transaction that holds this log's row, so that positions become visible in their order."""
         with self.database.writing() as connection:
             position = connection.execute(select(logs.c.position).filter_by(id=self.id).with_for_update()).scalar_one()
-            writer = Writer(
-                connection, self.id, position, finished=self.endpoint.platform != "inception", feature=self.feature
+            writer = LogWriter(
+                connection, self.id, position, finished=not self.takes_unfinished_work, feature=self.feature
             )
             yield writer
             upsert(connection, entries, list(writer.rows.values()))
@@ -249,7 +259,7 @@ def _unchanged_since(position: int | None) -> ColumnElement[bool]:
 
 
 def _read_again(held: Entry, again: Entry) -> Entry:
-    """A held entry with what a new reading of the same annotation shows for certain.
+    """Return a held entry with what a new reading of the same annotation shows for certain.
 
     Label Studio renames labels in bulk without changing a stamp. But the config may have changed since the annotation
     was made, so neither a missing mark nor a moved span means anything.

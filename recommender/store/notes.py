@@ -1,10 +1,14 @@
 """Facts about a project that are kept for the dashboard. Any may be lost without harm."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import select
+from sqlalchemy.exc import SQLAlchemyError
 
+from recommender.errors import RecommenderError
 from recommender.store.database import now, upsert
 from recommender.store.log import Log
 from recommender.store.schema import notes
@@ -40,3 +44,17 @@ LAST_ERROR, TITLE, BASE_STATE = Note("error", str), Note("title", str), Note("ba
 PLATFORM_COUNT = Note("count", int)
 # Why each of some documents was passed over, and each of some controls is left alone.
 SKIPPED, LEFT_ALONE = Note("skipped", dict[str, str]), Note("left alone", dict[str, str])
+
+
+@contextmanager
+def noting_errors(log: Log) -> Iterator[None]:
+    """Store any error for the dashboard, and raise it again. Only our own messages are safe to show there."""
+    try:
+        yield
+    except Exception as error:
+        with suppress(SQLAlchemyError):
+            is_ours = isinstance(error, RecommenderError)
+            LAST_ERROR.save(
+                log, str(error) if is_ours else f"{type(error).__name__}; the server's log has the details."
+            )
+        raise

@@ -1,4 +1,4 @@
-"""The documents of a project, labelled or not, and their standing in the expert queue."""
+"""The documents of a project, labelled or not, and their state in the expert queue."""
 
 import hashlib
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
@@ -8,7 +8,7 @@ from typing import Any, Literal
 from pydantic import BaseModel
 from sqlalchemy import ColumnElement, Select, bindparam, exists, func, select, true, update
 
-from recommender.documents import Entry, Mark
+from recommender.domain.documents import Entry, Mark
 from recommender.store.database import in_parts, upsert
 from recommender.store.log import CURATOR, Log
 from recommender.store.schema import documents, entries, tombstones
@@ -18,8 +18,8 @@ Flagger = Literal["model", "person"]
 
 
 @dataclass(frozen=True, slots=True)
-class Standing:
-    """`labelled` by anyone, and `answered` by someone whose word settles it. The schema explains the rest."""
+class DocumentState:
+    """A document is `labelled` by anyone, and `answered` by an expert. The schema explains the other fields."""
 
     key: str
     name: str
@@ -78,7 +78,7 @@ class MachineLabels(BaseModel):
 
 @dataclass(frozen=True)
 class Counts:
-    """`used` is the part of the budget that is spent or promised."""
+    """Counts of a pool's documents. `used` is the part of the budget that is spent or promised."""
 
     documents: int
     labelled: int
@@ -90,10 +90,13 @@ class Counts:
 
 
 class Pool:
-    """Without `experts`, anyone's label is an answer. A curator's always is."""
+    """Reads and changes the states of a project's documents.
+
+    Without `experts`, anyone's label is an answer. A curator's always is.
+    """
 
     def __init__(self, log: Log, experts: Collection[str]) -> None:
-        self._log = log
+        self.log = log
         on_it = entries.c.log_id == log.id, entries.c.document == documents.c.key, entries.c.body.is_not(None)
         by_expert = entries.c.author.in_([*experts, CURATOR]) if experts else true()
         self._labelled = exists().where(*on_it)
@@ -102,8 +105,8 @@ class Pool:
 
     def register(
         self, offered: Sequence[Entry], on_new: Callable[[Sequence[str]], object] | None = None
-    ) -> dict[str, Standing]:
-        """Add documents, each with the marks that it has before its annotation. Returns their standings.
+    ) -> dict[str, DocumentState]:
+        """Add documents, each with the marks that it has before its annotation. Return their states.
 
         `on_new` is first called with the keys of those that were unknown.
         """
@@ -116,16 +119,16 @@ class Pool:
         if new := [key for key in bodies if key not in known]:
             stones = select(tombstones.c.name).filter_by(kind="document")
             deleted = {row.name for row in self._among(stones, tombstones.c.name, new, tombstones.c.log_id)}
-            blank = {"log_id": self._log.id, "name": "", "reason": "", "audit": False, "flagged_at": -1, "priority": 0}
+            blank = {"log_id": self.log.id, "name": "", "reason": "", "audit": False, "flagged_at": -1, "priority": 0}
             rows = [
                 blank | {"key": key, "digest": digests[key], "body": bodies[key]} for key in new if key not in deleted
             ]
             for part in in_parts(rows):
-                with self._log.database.writing(durable=False) as connection:
+                with self.log.database.writing(durable=False) as connection:
                     upsert(connection, documents, part, replace=False)
             if on_new:
                 on_new(new)
-        return self.standings([*bodies])
+        return self.states([*bodies])
 
     def set_audit(self, drawn: Mapping[str, bool]) -> None:
         """Record the outcome of these documents' draws. One that has been labelled meanwhile stays as it is."""
@@ -136,23 +139,23 @@ class Pool:
     def release_audits(self, keys: Sequence[str]) -> None:
         self.set({key: {"audit": False, "shown_at": None} for key in keys}, ~self._labelled)
 
-    def standings(self, keys: Sequence[str] | None = None) -> dict[str, Standing]:
+    def states(self, keys: Sequence[str] | None = None) -> dict[str, DocumentState]:
         rows = (
             self._rows(self._select())
             if keys is None
             else self._among(self._select(), documents.c.key, keys, documents.c.log_id)
         )
-        return {row.key: Standing(*row) for row in rows}
+        return {row.key: DocumentState(*row) for row in rows}
 
-    def awaiting(self, most: int | None = None) -> list[Standing]:
-        """The expert queue, most urgent first."""
+    def awaiting(self, most: int | None = None) -> list[DocumentState]:
+        """Return the expert queue, most urgent first."""
         query = (
             self._select().where(self._queued, ~self._answered).order_by(documents.c.priority.desc(), documents.c.key)
         )
-        return [Standing(*row) for row in self._rows(query.limit(most))]
+        return [DocumentState(*row) for row in self._rows(query.limit(most))]
 
-    def unshown(self, position: int) -> list[Standing]:
-        """Those of which the platform holds nothing of ours, the wrong flag, or a suggestion that is out of date.
+    def unshown(self, position: int) -> list[DocumentState]:
+        """Return the documents for which the platform holds no suggestion, an old one, or the wrong flag.
 
         A suggestion in the queue is renewed after every few labels, and any other when they have doubled.
         """
@@ -161,7 +164,7 @@ class Pool:
             ~self._labelled & ~documents.c.audit & ((2 * at + 20 < position) | (awaiting & (at * 1.05 + 10 < position)))
         )
         query = self._select().where(at.is_(None) | (documents.c.shown_flag != awaiting) | is_old)
-        return [Standing(*row) for row in self._rows(query.order_by((documents.c.shown_flag != awaiting).desc()))]
+        return [DocumentState(*row) for row in self._rows(query.order_by((documents.c.shown_flag != awaiting).desc()))]
 
     def counts(self) -> Counts:
         conditions = self._labelled, self._queued, self._queued & ~self._answered, documents.c.audit
@@ -172,7 +175,7 @@ class Pool:
         return Counts(*self._rows(select(func.count(), *columns).select_from(documents))[0])
 
     def entries(self, keys: Sequence[str]) -> list[Entry]:
-        """The documents as they were registered, in the order asked for."""
+        """Return the documents as they were registered, in the order asked for."""
         rows = self._among(select(documents.c.key, documents.c.body), documents.c.key, keys, documents.c.log_id)
         bodies = {row.key: row.body for row in rows}
         return [ENTRY.validate_json(bodies[key]) for key in keys if key in bodies]
@@ -195,20 +198,20 @@ class Pool:
 
     def set(self, values: Mapping[str, Mapping[str, Any]], condition: ColumnElement[bool] | None = None) -> None:
         """Change the same columns of some documents."""
-        statement = update(documents).where(documents.c.log_id == self._log.id, documents.c.key == bindparam("which"))
+        statement = update(documents).where(documents.c.log_id == self.log.id, documents.c.key == bindparam("which"))
         for part in in_parts([{"which": key, **columns} for key, columns in values.items()]):
-            with self._log.database.writing() as connection:
+            with self.log.database.writing() as connection:
                 connection.execute(statement if condition is None else statement.where(condition), part)
 
     def _select(self) -> Select[Any]:
-        stored = [documents.c[name] for name in Standing.__slots__ if name in documents.c]
+        stored = [documents.c[name] for name in DocumentState.__slots__ if name in documents.c]
         return select(*stored, self._labelled, self._answered)
 
     def _rows(self, query: Select[*tuple[Any, ...]]) -> Sequence[Any]:
-        with self._log.database.reading() as connection:
-            return connection.execute(query.where(documents.c.log_id == self._log.id)).all()
+        with self.log.database.reading() as connection:
+            return connection.execute(query.where(documents.c.log_id == self.log.id)).all()
 
     def _among(self, query: Select[Any], column: Any, values: Sequence[str], log_id: Any) -> Iterator[Any]:
-        with self._log.database.reading() as connection:
+        with self.log.database.reading() as connection:
             for part in in_parts(values):
-                yield from connection.execute(query.where(log_id == self._log.id, column.in_(part)))
+                yield from connection.execute(query.where(log_id == self.log.id, column.in_(part)))

@@ -112,7 +112,7 @@ guesses = _beside_log(
     Column("body", LargeBinary, nullable=False),
 )
 
-# The pool: every document that we know of, and its standing in the expert queue. `flag` says who raised it first, and
+# The pool: every document that we know of, and its state in the expert queue. `flag` says who raised it first, and
 # only an entry stamped after `flagged_at` answers it. `shown_at` and `shown_flag` are the log position and the flag of
 # what the platform holds of ours, or null if that is unknown. `machine` holds the labels that `finish` wrote, and
 # `flags` the flags written to INCEpTION. `had_draw` tells whether it has had its chance of joining the audit.

@@ -7,19 +7,20 @@ import numpy as np
 from pydantic import TypeAdapter
 from sqlalchemy import select
 
-from recommender.arrays import Floats
-from recommender.documents import Answer
+from recommender.domain.arrays import Floats
+from recommender.domain.documents import Answer
+from recommender.domain.units import Finding
 from recommender.store.database import in_parts, now, readable, upsert
 from recommender.store.log import Log
 from recommender.store.schema import served
-from recommender.units import Finding
 
 
 @dataclass(frozen=True)
 class Served:
-    """`texts` is a digest of the document's texts, which the findings' places hold for.
+    """What was suggested for one document.
 
-    What is `late` was worked out after the document had been labelled.
+    `texts` is a digest of the document's texts, which the findings' places hold for. What is `late` was worked out
+    after the document had been labelled.
     """
 
     texts: str
@@ -41,7 +42,7 @@ def load_served(log: Log, target: str, documents: Sequence[str]) -> dict[str, Se
 
 
 def save_served(log: Log, target: str, documents: Mapping[str, tuple[Served, Floats]]) -> None:
-    """Each document comes with the risks by which it was flagged."""
+    """Store what was served on each document, with the risks by which it was flagged."""
     shared = {"log_id": log.id, "view": log.view, "target": target, "stamp": now()}
     rows = [
         shared | {"document": document, "body": _BODY.dump_json(one), "risks": risks.astype("<f4").tobytes()}
@@ -54,7 +55,7 @@ def save_served(log: Log, target: str, documents: Mapping[str, tuple[Served, Flo
 
 
 def recent_risks(log: Log, target: str, count: int, *, without: Sequence[str]) -> Floats:
-    """Up to `count` of the risks last served, on other documents than some."""
+    """Return up to `count` of the latest risks that were served, leaving out those of some documents."""
     query = select(served.c.document, served.c.risks).filter_by(log_id=log.id, view=log.view, target=target)
     with log.database.reading() as connection:
         rows, others = connection.execute(query.order_by(served.c.stamp.desc()).limit(count)), set(without)

@@ -8,7 +8,10 @@ from recommender.store.schema import logs, snapshots
 
 
 def latest_fit(log: Log, target: str) -> tuple[int, int]:
-    """The log's position, and the number of the stored fit or 0. Together they show whether a learner is behind."""
+    """Return the log's position, and the number of the stored fit or 0.
+
+    Together they show whether a learner is behind.
+    """
     fit = select(snapshots.c.fit).filter_by(log_id=log.id, view=log.view, target=target).scalar_subquery()
     with log.database.reading() as connection:
         position, number = connection.execute(select(logs.c.position, fit).where(logs.c.id == log.id)).one()
@@ -16,7 +19,7 @@ def latest_fit(log: Log, target: str) -> tuple[int, int]:
 
 
 def load_snapshot(log: Log, target: str) -> tuple[int, bytes]:
-    """The fit's number and body."""
+    """Return the fit's number and body."""
     query = select(snapshots.c.fit, snapshots.c.body).filter_by(log_id=log.id, view=log.view, target=target)
     with log.database.reading() as connection:
         row = connection.execute(query).first()
@@ -24,7 +27,7 @@ def load_snapshot(log: Log, target: str) -> tuple[int, bytes]:
 
 
 def save_snapshot(log: Log, target: str, position: int, body: bytes) -> int:
-    """Returns the fit's number."""
+    """Store a fit, and return its number."""
     with log.database.writing(durable=False) as connection:
         counted = update(logs).filter_by(id=log.id).values(fits=logs.c.fits + 1).returning(logs.c.fits)
         number: int = connection.execute(counted).scalar_one()

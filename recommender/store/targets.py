@@ -7,11 +7,11 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 from sqlalchemy import Connection, delete, insert, select
 
-from recommender.documents import Target
+from recommender.domain.documents import Target
 from recommender.errors import BadInputError, shorten
 from recommender.store.log import Log
 from recommender.store.schema import snapshots, targets
-from recommender.store.writer import Writer
+from recommender.store.writer import LogWriter
 
 _TARGET = TypeAdapter(Target)
 
@@ -23,7 +23,7 @@ def targets_of(log: Log) -> list[Target]:
 
 
 def define_targets(log: Log, offered: Sequence[Target]) -> tuple[list[Target], bool]:
-    """Replace a log's targets. Returns them with their renames, and whether anything changed."""
+    """Replace a log's targets. Return them with their renames, and whether anything changed."""
     with log.database.reading() as connection:
         held = _held(connection, log)
     defined = [_succeed(held.get(target.name), target) for target in offered]
@@ -37,13 +37,13 @@ def define_targets(log: Log, offered: Sequence[Target]) -> tuple[list[Target], b
 
 
 def labels_in_use(log: Log, name: str) -> Counter[str]:
-    """How often annotations have each label for a target, as it was given."""
+    """Return how often annotations have each label for a target, as it was given."""
     entries = (change.entry for change in log.changes() if change.entry)
     return Counter(label for entry in entries for mark in entry.marks if mark.target == name for label in mark.labels)
 
 
 def rename_labels(log: Log, name: str, old: Sequence[str], new: str) -> None:
-    """From now on, count the annotations with any of the `old` labels of a target as `new`. They stay as they are."""
+    """Count the annotations with any of the `old` labels as `new` from now on. The annotations stay as they are."""
     used = labels_in_use(log, name)
     with log.changing() as writer:
         held = _held(writer.connection, log)
@@ -74,7 +74,7 @@ def undo_renames(log: Log, name: str, old: Sequence[str]) -> None:
 
 
 def _value_of(label: str, known: Collection[str], by_name: dict[str, str], complaint: str) -> str:
-    """A lead may give the name that annotators see, or the value that the platform stores."""
+    """Return a label's stored value. A lead may give either that or the name that annotators see."""
     if (value := label if label in known else by_name.get(label, label)) not in known:
         choices = shorten(", ".join(sorted(known)), 300) or "none"
         raise BadInputError(f"{complaint} {shorten(label)!r}. The choices are: {choices}.")
@@ -86,7 +86,7 @@ def _held(connection: Connection, log: Log) -> dict[str, Target]:
     return {row.name: _TARGET.validate_json(row.body) for row in rows}
 
 
-def _store(writer: Writer, log: Log, held: dict[str, Target], defined: Iterable[Target]) -> None:
+def _store(writer: LogWriter, log: Log, held: dict[str, Target], defined: Iterable[Target]) -> None:
     writer.advance()
     writer.connection.execute(delete(targets).filter_by(log_id=log.id))
     for target in defined:
@@ -99,7 +99,7 @@ def _store(writer: Writer, log: Log, held: dict[str, Target], defined: Iterable[
 
 
 def _succeed(old: Target | None, new: Target) -> Target:
-    """The new target with the renames that still hold. One lapses when its old label is offered again.
+    """Return the new target with the renames that still hold. One lapses when its old label is offered again.
 
     That one label went as another came shows nothing. A label is the same one only if annotators see the same name,
     while the value that is stored for it has changed.

@@ -2,9 +2,9 @@
 
 from sqlalchemy import delete, select
 
+from recommender.domain.units import digest
 from recommender.store.database import Database, upsert
 from recommender.store.schema import trainers
-from recommender.units import digest
 
 
 def trainer_of(database: Database, model: str) -> str | None:
@@ -14,7 +14,7 @@ def trainer_of(database: Database, model: str) -> str | None:
 
 
 def claim_model(database: Database, model: str, learner: str) -> None:
-    """The first claim holds."""
+    """Make a learner the trainer of a model, unless it has one already."""
     with database.writing() as connection:
         upsert(connection, trainers, [{"model": digest(model), "learner": learner}], replace=False)
 

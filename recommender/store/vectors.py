@@ -9,7 +9,7 @@ from pathlib import Path
 from sqlalchemy import Column, Integer, LargeBinary, MetaData, Table, delete, func, insert, select
 from sqlalchemy.exc import DatabaseError, OperationalError
 
-from recommender.checksums import sealed, unsealed
+from recommender.files.checksums import sealed, unsealed
 from recommender.store.database import Database, in_parts, sqlite_url
 
 logger = logging.getLogger(__name__)

@@ -23,7 +23,10 @@ Purpose = Literal["token_hash", "admin_hash"]
 
 @dataclass(frozen=True)
 class Workspace:
-    """`recommenders` is None where all may be used. `admin_hash` changes with the admin token."""
+    """One team's part of the server.
+
+    `recommenders` is None where all may be used. `admin_hash` changes with the admin token.
+    """
 
     name: str
     uid: str
@@ -53,14 +56,14 @@ class Workspaces:
         return found
 
     def with_token(self, token: str, purpose: Purpose) -> Workspace | None:
-        """The lookup goes by the hash, whose timing tells nothing about a token."""
+        """Return the workspace with a token, or None. The lookup uses the hash, so its timing reveals nothing."""
         digest = _hash(token)
         with self._database.reading() as connection:
             row = connection.execute(select(workspaces).where(workspaces.c[purpose] == digest)).first()
         return _read(row) if row and hmac.compare_digest(getattr(row, purpose), digest) else None
 
     def sign_in(self, workspace: Workspace) -> str:
-        """Begins a session on the dashboard, and returns its token."""
+        """Begin a session on the dashboard, and return its token."""
         token = secrets.token_hex(20)
         row = {
             "token_hash": _hash(token),
@@ -73,7 +76,7 @@ class Workspaces:
         return token
 
     def signed_in(self, token: str) -> Workspace | None:
-        """A session ends on signing out, when its time is up, or when the admin token that began it is rotated."""
+        """Return a session's workspace, or None once it is signed out or too old, or its admin token is rotated."""
         query = select(workspaces).join(sessions, sessions.c.admin_hash == workspaces.c.admin_hash)
         with self._database.reading() as connection:
             row = connection.execute(
@@ -100,7 +103,7 @@ class Workspaces:
         self._set(name, recommenders=[*recommenders])
 
     def rotate(self, name: str, purpose: Purpose) -> str:
-        """A new token, which cannot be shown again. The old one stops working."""
+        """Return a new token, which cannot be shown again. The old one stops working."""
         token = secrets.token_hex(20)
         self._set(name, **{purpose: _hash(token)})
         return token
@@ -119,7 +122,7 @@ class Workspaces:
 
 
 def _hash(token: str) -> str:
-    """Tokens are random and long, so a slow hash would add nothing."""
+    """Return a token's hash. Tokens are random and long, so a slow hash would add nothing."""
     return hashlib.sha256(token.encode(errors="replace")).hexdigest()
 
 

@@ -8,13 +8,13 @@ from typing import Any, Literal
 from pydantic import TypeAdapter
 from sqlalchemy import Column, ColumnElement, Connection, Row, select
 
-from recommender.documents import Entry
+from recommender.domain.documents import Entry
 from recommender.store.database import in_parts, now, upsert
 from recommender.store.forgotten import FORGOTTEN, Forgotten, Place, forgetting, still_forgotten, without
 from recommender.store.schema import entries, tombstones
 
 ENTRY = TypeAdapter(Entry)
-# The stamp of a deleted entry: no later message can outdate it.
+# The stamp of a deleted entry: no later message can be newer.
 FOREVER = 2**63 - 1
 # This note quotes texts, so it goes with anything that is deleted.
 REVIEW_NOTE = "report"
@@ -22,8 +22,11 @@ REVIEW_NOTE = "report"
 Tombstone = Literal["document", "audit", "author", "project"]
 
 
-class Writer:
-    """`finished` is what a new entry is taken for. `feature` is the only target of an INCEpTION log."""
+class LogWriter:
+    """Collects one transaction's changes.
+
+    `finished` is what a new entry is taken for. `feature` is the only target of an INCEpTION log.
+    """
 
     def __init__(self, connection: Connection, log_id: int, position: int, *, finished: bool, feature: str) -> None:
         self.connection, self.position = connection, position
@@ -40,7 +43,7 @@ class Writer:
         return {row.key: row for part in parts for row in self.connection.execute(part)}
 
     def live(self, condition: ColumnElement[bool]) -> Sequence[Any]:
-        """The rows that hold marks, without their bodies."""
+        """Return the rows that hold marks, without their bodies."""
         query = select(*(column for column in entries.c if column is not entries.c.body))
         return self.connection.execute(
             query.filter_by(log_id=self._log_id).where(entries.c.body.is_not(None), condition)
@@ -55,7 +58,7 @@ class Writer:
         )
 
     def admitted(self, offered: Sequence[Entry]) -> Iterator[Entry]:
-        """The entries that no tombstone covers."""
+        """Yield the entries that no tombstone covers."""
         query, stones = select(tombstones).filter_by(log_id=self._log_id), dict[tuple[str, str], int]()
         for part in in_parts([entry.document.key for entry in offered]):
             rows = self.connection.execute(
@@ -103,7 +106,7 @@ class Writer:
         forgotten: Sequence[Forgotten],
         finished: bool | None = None,
     ) -> None:
-        """An entry without marks teaches nothing, so only its key and stamp are kept."""
+        """Store an entry. One without marks teaches nothing, so only its key and stamp are kept."""
         entry, before = without(entry, forgotten), entry_in(old) if old else None
         marks = entry.marks
         if forgotten and self._feature and not any(mark.target == self._feature for mark in marks):
@@ -163,5 +166,5 @@ def forgotten_in(row: Row[Any]) -> tuple[Forgotten, ...]:
 
 @lru_cache(maxsize=8)
 def _parse(body: bytes) -> Entry:
-    """One edit reads a long document three times: to compare, to learn, and to compare again."""
+    """Parse an entry. The result is cached, because one edit reads a long document three times."""
     return ENTRY.validate_json(body)

@@ -1,16 +1,41 @@
 """One label or a set of labels for a whole document, or for each of its sentences."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from itertools import product
+from operator import itemgetter
+from typing import Any, ClassVar
 
-from recommender.documents import Document, Entry, Mark, Span
+from recommender.config import Settings
+from recommender.domain.documents import Answer, Document, Entry, Mark, Span, Target
+from recommender.domain.units import Example, Space, Unit
 from recommender.encoders.loading import Encoders
+from recommender.errors import BadInputError, shorten
+from recommender.files.sheets import Column
+from recommender.tasks.scoring import Tally
+from recommender.tasks.shapes import LABEL, TEXT, Shape
 from recommender.tasks.task import Passage, Sample, Task, example_of
 from recommender.tasks.text_space import TextSpace
-from recommender.units import Example, Space, Unit
+from recommender.tasks.values import label_of, parts_of
+
+_FIRST = Column("text", ("head", "premise", "sentence1", "question1", "text1", "text_a", "first", "word1", "text"))
+_SECOND = Column("text2", ("tail", "hypothesis", "sentence2", "question2", "text2", "text_b", "second", "word2"))
+_LABELS = Column("labels", ("labels", "tags", "categories", "classes", "topics"))
 
 
 class TextClassification(Task):
+    job, family, labels_whole_texts = "text", "text", True
+    shapes: ClassVar[Sequence[Shape]] = tuple(
+        Shape(rank, "text", (column,), itemgetter(column.key), texts, has_sets=True)
+        for rank, (texts, column) in enumerate(product([(_FIRST, _SECOND), (TEXT,)], [_LABELS, LABEL]), 10)
+    )
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__(target, settings)
+        self.measure = "F1" if target.several else "accuracy"
+        self.can_hide_own_decision = target.kind == "text"
+
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         if entry is None:
             return []
@@ -26,6 +51,22 @@ class TextClassification(Task):
     def space(self, name: str, encoders: Encoders) -> Space:
         return TextSpace(name, encoders.get(name), several=len(self.target.fields) > 1)
 
+    def tally(self, suggested: set[Answer], true: set[Answer]) -> Tally:
+        tally = super().tally(suggested, true)
+        # Where every item has one label, a missing suggestion counts as a wrong one. That makes the score an accuracy.
+        return tally if self.target.several else replace(tally, suggested=max(len(suggested), len(true)))
+
+    def marks_of(self, decision: Any, document: Document) -> list[Mark]:
+        if len(labels := parts_of(decision)) != 1 and not (self.target.several or self.target.free_text):
+            raise BadInputError(f"{shorten(repr(decision))} is not one label")
+        return [Mark(self.target.name, tuple(map(label_of, labels)))]
+
+    def records_of(self, texts: dict[str, str], marks: Sequence[Mark]) -> Iterator[dict[str, Any]]:
+        several, key = self.target.several, "output" if self.target.free_text == "always" else "label"
+        for mark in (mark for mark in self._own(marks) if mark.labels or several):
+            place = {"text": texts["text"][slice(*mark.span)]} if mark.span else texts
+            yield place | ({"labels": self._current(mark)} if several else {key: self._current(mark)[0]})
+
     def _spans(self, document: Document, marks: Sequence[Mark], sample: Sample) -> Sequence[Span | None]:
         return [None]
 
@@ -35,6 +76,16 @@ class TextClassification(Task):
 
 class SentenceClassification(TextClassification):
     """A mark may cover several sentences. Where people mostly mark whole documents, so do the suggestions."""
+
+    shapes = ()
+
+    def comparable(self, suggested: set[Answer], true: set[Answer], *, finished: bool) -> set[Answer]:
+        spans = {span for span, _, _ in true if span}
+        return {answer for answer in suggested if answer[0] in spans}
+
+    def adopt(self, document: Document, marks: Sequence[Mark], hosts: Sequence[Mark]) -> tuple[Document, list[Mark]]:
+        whole = 0, len(document.texts[self.target.fields[0]])
+        return replace(document, sentences=(whole,)), [replace(mark, span=whole) for mark in marks]
 
     def _spans(self, document: Document, marks: Sequence[Mark], sample: Sample) -> Sequence[Span | None]:
         sentences = document.sentences

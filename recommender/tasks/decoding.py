@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from recommender.arrays import Floats
+from recommender.domain.arrays import Floats
 
 _LEAST = 0.1
 
@@ -12,7 +12,7 @@ _LEAST = 0.1
 def span_probabilities(
     outside: Floats, begin: Floats, inside: Floats, *, continuing: float = 0.0
 ) -> Iterator[tuple[int, int, Floats]]:
-    """Every likely span's first token, the token after its last, and its probability under each label.
+    """Yield every likely span's first token, the token after its last, and its probability under each label.
 
     `begin` and `inside` have a row per token and a column per label. Only well-formed sequences of tags count, so a
     token's doubt is settled by those around it (the forward-backward algorithm). `continuing` is the odds that a span

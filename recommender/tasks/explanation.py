@@ -3,18 +3,20 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from recommender.documents import FLAG_NOTICE
+from recommender.domain.documents import FLAG_NOTICE
+from recommender.domain.units import Example, Finding, Unit
 from recommender.errors import shorten
 from recommender.tasks.task import Task
-from recommender.tasks.writing import Paraphrases
-from recommender.units import Example, Finding, Unit
 
 _CITED = 2
 _WORDS_AROUND = 3
 
 
 class Explainer:
-    """`trouble` says why a wrapped base may not have answered. It is None where no base is wrapped."""
+    """Writes explanations.
+
+    `trouble` says why a wrapped base may not have answered. It is None where no base is wrapped.
+    """
 
     def __init__(self, task: Task, trouble: str | None = None) -> None:
         self._task, self._trouble = task, trouble
@@ -23,14 +25,14 @@ class Explainer:
         self._name = cache(self._name_of)
 
     def explain(self, finding: Finding, precedents: Sequence[Example], rank: int) -> str:
-        """Why the label at `rank` is offered. `precedents` come nearest first."""
+        """Return why the label at `rank` is offered. `precedents` come nearest first."""
         label, score = finding.suggestion.ranked[rank]
         parts = [FLAG_NOTICE] if finding.flagged else []
         parts.append(f"{self._name(label)}, {min(score, 0.99):.0%}.")
         if finding.suggestion.fault and not rank:
             parts.append(f"It {finding.suggestion.fault}.")
-        if isinstance(self._task, Paraphrases) and (others := finding.suggestion.ranked[1:6]) and not rank:
-            parts.append(f"Or: {', '.join(shorten(text, 30) for text, _ in others)}.")
+        if not rank:
+            parts += self._task.remarks(finding.suggestion)
         if precedents and precedents[0].unit.key == finding.unit:
             parts.append(f"The same text was labelled {self.names(precedents[0].labels)}.")
         elif precedents:
@@ -38,7 +40,7 @@ class Explainer:
             chosen = sorted(list(dict.fromkeys([*supporting, *range(len(precedents))]))[:_CITED])
             parts.append(f"Nearest decisions: {'; '.join(self._cite(precedents[i]) for i in chosen)}.")
         else:
-            own = "language resources" if isinstance(self._task, Paraphrases) else "the labels' names"
+            own = self._task.prior_knowledge
             ground = own if self._trouble is None or finding.suggestion.unanswered else "the base model"
             parts.append(f"No human decision to cite yet; this rests on {ground}.")
         if finding.suggestion.unanswered:
@@ -51,11 +53,11 @@ class Explainer:
         return self._citations[key]
 
     def names(self, labels: Iterable[str]) -> str:
-        """The learner's labels, as annotators know them."""
+        """Return the learner's labels, as annotators know them."""
         return self.shown(map(self._task.plain, labels))
 
     def shown(self, labels: Iterable[str | None]) -> str:
-        """The target's labels, likewise."""
+        """Return the target's labels as annotators know them."""
         return shorten(", ".join(dict.fromkeys(map(self._name, labels))))
 
     def _name_of(self, label: str | None) -> str:
@@ -63,7 +65,7 @@ class Explainer:
 
 
 def quote(unit: Unit, length: int = 70) -> str:
-    """A unit's texts, or its mentions in brackets among the words around them."""
+    """Return a unit's texts, or its mentions in brackets among the words around them."""
     if not unit.mentions:
         return " | ".join(shorten(text, max(length // len(unit.texts), 15)) for text in unit.texts[:4])
     first, last = unit.mentions[0], unit.mentions[-1]

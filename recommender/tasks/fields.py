@@ -3,11 +3,11 @@
 from dataclasses import replace
 from itertools import accumulate
 
-from recommender.documents import PARAGRAPH_BREAK, Entry, Mark, Target
+from recommender.domain.documents import PARAGRAPH_BREAK, Entry, Mark, Target
 
 
 def with_fields(entry: Entry, target: Target) -> Entry:
-    """The entry with a text for each of the target's fields, and with its spans moved along with their values."""
+    """Return the entry with a text for each of the target's fields. Its spans move along with their values."""
     texts = entry.document.texts
     if all(field in texts for field in target.fields):
         return entry

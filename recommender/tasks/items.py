@@ -4,41 +4,43 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 
-from recommender.bases.protocol import REVERSED, Guess, Guesses, Item, Job, Lesson
-from recommender.documents import PARAGRAPH_BREAK, Span
+from recommender.bases.protocol import REVERSED, Guess, Guesses, Item, Lesson
+from recommender.domain.documents import PARAGRAPH_BREAK, Span
+from recommender.domain.units import NOTHING, Example, Opinion, Unit, digest
 from recommender.tasks.relations import BACKWARD, FORWARD
 from recommender.tasks.spans import BEGIN, INSIDE, answers_in, tag, units_of
 from recommender.tasks.task import Task
-from recommender.tasks.writing import Paraphrases, WritingTask
-from recommender.units import NOTHING, Example, Opinion, Unit, digest
 
 # A short name, such as PER, may stand for a longer one from this length on.
 _SHORTEST_PREFIX = 3
 
 
 class Items:
-    """`renamed` is the operator's map from the base's labels to the project's."""
+    """Converts between units and a base's items.
+
+    `renamed` is the operator's map from the base's labels to the project's.
+    """
 
     def __init__(self, task: Task, renamed: Mapping[str, str]) -> None:
         self._task, self._renamed = task, {_plain(label): name for label, name in renamed.items()}
-        self.job: Job = "text" if task.target.kind == "sentence" else task.target.kind
-        if isinstance(task, WritingTask):
-            self.job = "writing"
+        self.job = task.job
         self._is_tagging = self.job in ("span", "token")
         self._names = {label.value: label.name for label in task.target.labels or ()}
 
     def key(self, unit: Unit) -> str:
-        """All tokens of a window share one item. Texts that differ only in their spacing may get different answers."""
+        """Return the key of a unit's item.
+
+        The tokens of a window share one item, and differently spaced texts do not.
+        """
         if self._is_tagging:
             return unit.group
         return digest(*unit.verbatim) if unit.verbatim else unit.key
 
     def item(self, unit: Unit) -> Item:
-        texts = tuple(map(_with_line_breaks, unit.verbatim or unit.texts))
-        if isinstance(self._task, Paraphrases):
-            return Item(("".join(texts),), ((len(texts[0]), len(texts[0]) + len(texts[1])),))
+        if item := self._task.own_item(unit):
+            return item
         if not unit.mentions:
-            return Item(texts)
+            return Item(tuple(map(_with_line_breaks, unit.verbatim or unit.texts)))
         first, last = unit.mentions[0].window, unit.mentions[-1].window
         start, tokens = first.span[0], [*first.tokens, *(last.tokens if last is not first else ())]
         spans = () if self._is_tagging else tuple(mention.span for mention in unit.mentions)
@@ -46,7 +48,7 @@ class Items:
         return Item((_with_line_breaks(first.text[start : last.span[1]]),), moved[0], moved[1])
 
     def opinions(self, guesses: Guesses, spans: Sequence[Span], tokens: Sequence[Span]) -> list[Opinion | None]:
-        """One for each unit of the item with these spans and tokens, or one for all."""
+        """Return an opinion for each unit of the item with these spans and tokens, or a single one for all."""
         if guesses is None:
             return [None]
         kept = [guess for guess in guesses if self._renamed.get(_plain(guess.label)) != ""]
@@ -62,7 +64,7 @@ class Items:
         return [self._opinion(weights, graded)]
 
     def lesson(self, unit: Unit, decision_on: Callable[[str], Example | None]) -> Lesson | None:
-        """What people decided on a unit's item. None unless they decided all of it."""
+        """Return what people decided on a unit's item. Return None unless they decided all of it."""
         item = self.item(unit)
         found = map(
             decision_on, (one.key for one in (units_of(unit.mentions[0].window) if self._is_tagging else [unit]))
@@ -77,8 +79,8 @@ class Items:
             return Lesson(item, tuple(Guess(one[1:], span=item.spans[one[0] == BACKWARD]) for one in chosen))
         return Lesson(item, tuple(map(Guess, chosen)))
 
-    def namesakes(self, label: str, values: Sequence[str]) -> list[int]:
-        """The learner's labels with the same role and name. Failing that, those whose name begins like it."""
+    def matching_labels(self, label: str, values: Sequence[str]) -> list[int]:
+        """Return the learner's labels with the same role and name. Failing that, those whose name begins like it."""
         if (own := self._task.plain(label)) is None:
             return [i for i, value in enumerate(values) if value == NOTHING]
         role, wanted, spellings = label.removesuffix(own), _plain(self._renamed.get(_plain(own), own)), {}
@@ -93,7 +95,7 @@ class Items:
         ]
 
     def _label(self, spans: Sequence[Span], guess: Guess) -> str:
-        """A base that finds spans speaks of a region if it finds one there."""
+        """Return the learner's label for a guess. A span that a base finds counts only if it overlaps the region."""
         if self.job == "relation":
             is_backward = guess.span == spans[1] or guess.label.startswith(REVERSED)
             return (

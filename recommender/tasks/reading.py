@@ -3,7 +3,7 @@
 from bisect import bisect_left
 from collections.abc import Iterable
 
-from recommender.documents import Mark, Span
+from recommender.domain.documents import Mark, Span
 from recommender.tasks.windows import Windows
 
 # Someone who jumps ahead has not read all that lies between two marks.
@@ -27,7 +27,7 @@ class Reading:
         self._starts = [windows.windows[max(first, n - _WINDOWS_BEFORE_A_MARK)].span[0] for _, n, _ in placed]
 
     def order_at(self, span: Span) -> tuple[int, int] | None:
-        """When a span was passed over, as shown by the marks around it. None if it may be unread."""
+        """Return when a span was passed over, as shown by the marks around it. Return None if it may be unread."""
         if self._finished is not None:
             return self._finished
         following = bisect_left(self._ends, span[1])
@@ -40,10 +40,11 @@ def hull(span: Span, to: Span | None) -> Span:
     return (min(span[0], to[0]), max(span[1], to[1])) if to else span
 
 
-class Caution:
-    """A learner that has seen only lone marks takes everything for one.
+class WarmUp:
+    """Counts the decisions that show where a span or a relation is not. It is true while there are fewer than ten.
 
-    Until it has seen some decisions that set those off, only what was marked before is suggested again.
+    A learner that has seen only marked words would mark every word. So during the warm-up, a task suggests only what
+    people have marked before.
     """
 
     _ENOUGH = 10

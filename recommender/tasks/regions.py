@@ -1,19 +1,23 @@
 """Labels for spans that another target has marked, or suggests."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from itertools import groupby
+from typing import Any
 
-from recommender.documents import Document, Entry, Mark, Span
+from recommender.domain.documents import Document, Entry, Mark, Span
+from recommender.domain.units import Example, Mention, Space, Unit, digest
 from recommender.encoders.loading import Encoders
 from recommender.tasks.reading import Reading
 from recommender.tasks.task import Passage, Sample, Task, example_of
+from recommender.tasks.values import host_marks
 from recommender.tasks.windows import Windows
 from recommender.tasks.word_spaces import RegionSpace
-from recommender.units import Example, Mention, Space, Unit, digest
 
 
 class RegionClassification(Task):
+    job, ends = "region", 1
+
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         if entry is None or not (own := self._own(entry.marks)):
             return []
@@ -32,9 +36,26 @@ class RegionClassification(Task):
     def space(self, name: str, encoders: Encoders) -> Space:
         return RegionSpace(name, encoders.words(name))
 
+    def marks_of(self, decision: Any, document: Document) -> list[Mark]:
+        marks = super().marks_of(decision, document)
+        return [*marks, *host_marks((mark.span for mark in marks if mark.span), document)]
+
+    def records_of(self, texts: dict[str, str], marks: Sequence[Mark]) -> Iterator[dict[str, Any]]:
+        if self.target.free_text != "always":
+            return super().records_of(texts, marks)
+        written = (mark for mark in self._own(marks) if mark.span and mark.labels)
+        return (texts | {"target": mark.span, "substitutes": self._current(mark)} for mark in written)
+
+    def adopt(self, document: Document, marks: Sequence[Mark], hosts: Sequence[Mark]) -> tuple[Document, list[Mark]]:
+        # A file of labelled spans has no separate hosts, so each span is its own.
+        return super().adopt(document, marks, hosts or [Mark("", (), mark.span) for mark in marks if mark.span])
+
 
 def mentions_of(marks: Iterable[Mark], targets: Collection[str], windows: Windows) -> dict[Span, Mention]:
-    """The spans that these targets mark, in reading order. A mention's kind lists the targets and their labels."""
+    """Return the spans that these targets mark, in reading order.
+
+    A mention's kind lists the targets and their labels.
+    """
     kinds: defaultdict[Span, set[str]] = defaultdict(set)
     for mark in marks:
         if mark.span and mark.target in targets:

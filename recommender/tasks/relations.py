@@ -5,15 +5,20 @@ from dataclasses import replace
 from functools import partial
 from itertools import islice, takewhile
 from operator import methodcaller
+from typing import Any
 
-from recommender.documents import Answer, Document, Entry, Label, Mark, Span, Target
+from recommender.config import Settings
+from recommender.domain.documents import Answer, Document, Entry, Label, Mark, Span, Target
+from recommender.domain.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit
 from recommender.encoders.loading import Encoders
-from recommender.tasks.reading import Caution, Reading, hull
+from recommender.files.sheets import Column
+from recommender.tasks.reading import Reading, WarmUp, hull
 from recommender.tasks.regions import by_window, key_of, mentions_of
+from recommender.tasks.shapes import LABEL, SPANS, TOKENS, Shape, Values
 from recommender.tasks.task import Outcome, Passage, Place, Sample, Task, example_of
+from recommender.tasks.values import RELATION_KEYS, by_keys, host_marks, label_of, span_record, triples_of
 from recommender.tasks.windows import Windows
 from recommender.tasks.word_spaces import PairSpace
-from recommender.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit
 
 FORWARD, BACKWARD = "→", "←"
 # A span is paired with this many of those that follow it, so that the work grows with the length of a document.
@@ -21,10 +26,29 @@ _PARTNERS, _MOST_SCANNED = 12, 64
 _MOST_TOKENS_ACROSS_WINDOWS = 30
 
 
+_HEAD, _TAIL, _RELATIONS = (Column(name, (name,)) for name in ("head", "tail", "relations"))
+
+
+def _listed_spans(values: Values) -> list[Any]:
+    return [span[:2] for span in by_keys(values["spans"], "start", "end")]
+
+
 class Relations(Task):
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
-        self._caution = Caution()
+    job, family, ends = "relation", "relation", 2
+    shapes = (
+        Shape(1, "relation", (_HEAD, _TAIL, LABEL), lambda row: [(row["head"], row["tail"], row["label"])]),
+        Shape(
+            3,
+            "relation",
+            (_RELATIONS, SPANS, TOKENS),
+            lambda row: by_keys(row["relations"], *RELATION_KEYS),
+            hosts=_listed_spans,
+        ),
+    )
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__(target, settings)
+        self._warm_up = WarmUp()
 
     @property
     def labels(self) -> Sequence[Label]:
@@ -32,8 +56,8 @@ class Relations(Task):
         return [Label(value, value) for value in (NOTHING, *directed)]
 
     @property
-    def is_wary(self) -> bool:
-        return bool(self._caution)
+    def is_warming_up(self) -> bool:
+        return bool(self._warm_up)
 
     def plain(self, label: str) -> str | None:
         return None if label == NOTHING else label[1:]
@@ -43,7 +67,7 @@ class Relations(Task):
 
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         examples = self._examples(entry) if entry and self._own(entry.marks) else []
-        self._caution.count(key, len(examples))
+        self._warm_up.count(key, len(examples))
         return examples
 
     def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
@@ -65,7 +89,7 @@ class Relations(Task):
                 by_base += [(span, to, label[1:]) for label in suggestion.base_labels if label.startswith(way)]
                 if (span, to) in passage.blanks:
                     plain = self._fill(suggestion, way)
-                elif suggestion.label == NOTHING or (self._caution and not suggestion.is_grounded):
+                elif suggestion.label == NOTHING or (self._warm_up and not suggestion.is_grounded):
                     continue
                 else:
                     plain = self._plain_suggestion(suggestion, methodcaller("startswith", way))
@@ -73,8 +97,21 @@ class Relations(Task):
                     findings.append(Finding(unit.key, plain, span, to))
         return Outcome(tuple(findings), sum(suggestion.error for suggestion in suggestions), tuple(by_base))
 
+    def marks_of(self, decision: Any, document: Document) -> list[Mark]:
+        marks = [Mark(self.target.name, ())]
+        for head, tail, label in triples_of(decision, *RELATION_KEYS):
+            ends = host_marks([head, tail], document)
+            marks += [*ends, Mark(self.target.name, (label_of(label),), ends[0].span, ends[1].span)]
+        return marks
+
+    def records_of(self, texts: dict[str, str], marks: Sequence[Mark]) -> Iterator[dict[str, Any]]:
+        if own := self._own(marks):
+            ends = [span_record(m.span, "+".join(m.labels)) for m in marks if m.span and m.target in self.target.hosts]
+            relations = [{"head": m.span, "tail": m.to, "label": label} for m in own for label in self._current(m)]
+            yield texts | {"spans": ends, "relations": relations}
+
     def _fill(self, suggestion: Suggestion, way: str) -> Suggestion | None:
-        """The labels' probabilities, given that a relation leads this way and has one."""
+        """Return the labels' probabilities, given that a relation leads this way and has one."""
         ranked = [(label, score) for label, score in suggestion.ranked if label.startswith(way) and label != way]
         shares = tuple((label, score / (sum(score for _, score in ranked) + 0.01)) for label, score in ranked)
         return self._plain_suggestion(replace(suggestion, ranked=shares, chosen=1))

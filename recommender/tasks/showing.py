@@ -6,13 +6,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from itertools import accumulate
 
-from recommender.documents import PARAGRAPH_BREAK, Mark
+from recommender.domain.documents import PARAGRAPH_BREAK, Mark
+from recommender.domain.units import Finding
 from recommender.tasks.task import Place
-from recommender.units import Finding
 
 
 def join_continued(findings: Iterable[Finding], text: str) -> list[Finding]:
-    """A span that runs through several windows is one finding, as doubtful as its most doubtful part."""
+    """Join the parts of a span that runs through several windows. It is as doubtful as its most doubtful part."""
     joined: list[Finding] = []
     for one in findings:
         last = joined[-1] if joined and one.continues else None
@@ -36,7 +36,7 @@ def labels_by_place(marks: Iterable[Mark]) -> dict[Place, set[str]]:
 def not_yet_marked(
     findings: Iterable[Finding], marks: Sequence[Mark], *, several: bool, exclusive: bool
 ) -> Iterator[Finding]:
-    """Leaves out what a person has decided. With `several`, a place may still get further labels.
+    """Leave out what a person has decided. With `several`, a place may still get further labels.
 
     With `exclusive`, no finding overlaps a mark, unless it fills a blank one.
     """

@@ -2,15 +2,15 @@
 
 from collections.abc import Sequence
 
+from recommender.domain.units import Space, Unit
 from recommender.encoders.catalogue import encoders_for
 from recommender.encoders.language import encoder_for
 from recommender.encoders.loading import Encoders
 from recommender.tasks.task import Task
-from recommender.units import Space, Unit
 
 
 class TaskSpaces:
-    """`encoder` is the operator's choice. Without one, the texts' language decides."""
+    """Chooses a task's encoder. `encoder` is the operator's choice. Without one, the texts' language decides."""
 
     def __init__(self, task: Task, encoders: Encoders, encoder: str | None) -> None:
         self._task, self._encoders, self._encoder = task, encoders, encoder

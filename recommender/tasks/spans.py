@@ -4,17 +4,24 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from recommender.documents import Answer, Document, Entry, Label, Mark, Span, Target
+from recommender.config import Settings
+from recommender.domain.documents import Answer, Document, Entry, Label, Mark, Span, Target
+from recommender.domain.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit, Window
 from recommender.encoders.loading import Encoders
 from recommender.tasks.decoding import span_probabilities
-from recommender.tasks.reading import Caution, Reading
+from recommender.tasks.reading import Reading, WarmUp
+from recommender.tasks.shapes import LABEL, SPANS, TOKENS, Shape, Values
 from recommender.tasks.task import Outcome, Passage, Place, Sample, Task, example_of
+from recommender.tasks.values import SPAN_KEYS, by_keys
 from recommender.tasks.windows import Windows
 from recommender.tasks.word_spaces import TokenSpace
-from recommender.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit, Window
+
+if TYPE_CHECKING:
+    from recommender.learning.heads import Head
 
 BEGIN, INSIDE = "B", "I"
 # Under one half, because a wrong span is put right more quickly than a missed one is found and marked.
@@ -27,12 +34,12 @@ Candidates = dict[tuple[int, int], dict[str, float]]
 
 
 def tag(role: str, label: str, depth: int = 0) -> str:
-    """`depth` tells apart spans of one label that lie in each other."""
+    """Return a token's tag. `depth` tells apart spans of one label that lie inside each other."""
     return f"{role}{depth}:{label}"
 
 
 def answers_in(tokens: Sequence[Span], tags: Sequence[Sequence[str]]) -> list[Answer]:
-    """The spans that tokens' tags spell. A span that nothing has begun begins where it is first seen."""
+    """Return the spans that tokens' tags spell. A span that nothing has begun begins where it is first seen."""
     spans: list[tuple[int, int, str]] = []
     running: dict[str, int] = {}
     for (start, end), some in zip(tokens, tags, strict=True):
@@ -44,10 +51,22 @@ def answers_in(tokens: Sequence[Span], tags: Sequence[Sequence[str]]) -> list[An
     return [((start, end), None, label) for start, end, label in spans]
 
 
+def _has_spans_as_label(values: Values) -> bool:
+    """Return whether a row holds spans under `label`, as in doccano's exports."""
+    return isinstance(values["label"], list) and any(isinstance(one, list | dict) for one in values["label"])
+
+
 class Spans(Task):
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
-        self._caution = Caution()
+    is_exclusive = True
+    shapes = (
+        Shape(4, "span", (SPANS, TOKENS), lambda row: by_keys(row["spans"], *SPAN_KEYS)),
+        Shape(5, "span", (LABEL,), lambda row: by_keys(row["label"], *SPAN_KEYS), condition=_has_spans_as_label),
+    )
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        super().__init__(target, settings)
+        self.job = "token" if target.kind == "token" else "span"
+        self._warm_up = WarmUp()
         # Where people's marks begin or end inside a word, by word. No offsets stand for a word that was marked whole.
         self._cuts: defaultdict[str, Counter[tuple[int, ...]]] = defaultdict(Counter)
         self._cuts_by_entry: dict[str, dict[str, tuple[int, ...]]] = {}
@@ -59,17 +78,22 @@ class Spans(Task):
         return [Label(value, value) for value in (NOTHING, *tags)]
 
     @property
-    def is_wary(self) -> bool:
-        return bool(self._caution)
+    def is_warming_up(self) -> bool:
+        return bool(self._warm_up)
 
     def plain(self, label: str) -> str | None:
         return None if label == NOTHING else label.partition(":")[2]
+
+    def new_head(self) -> Head:
+        from recommender.learning.heads import Committee
+
+        return Committee()
 
     def space(self, name: str, encoders: Encoders) -> Space:
         return TokenSpace(name, encoders.words(name))
 
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
-        self._caution.count(key, 0)
+        self._warm_up.count(key, 0)
         for word, offsets in self._cuts_by_entry.pop(key, {}).items():
             self._cuts[word][offsets] -= 1
         if entry is None or not self._own(entry.marks):
@@ -88,7 +112,7 @@ class Spans(Task):
                 if order is not None:
                     examples.append(example_of(entry, _unit(window, token), tags, order))
                     contrasts += not tags or (first + token - 1 in tagged and tags[0].startswith(BEGIN))
-        self._caution.count(key, contrasts)
+        self._warm_up.count(key, contrasts)
         return examples
 
     def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
@@ -114,7 +138,7 @@ class Spans(Task):
         self, passage: Passage, units: Sequence[Unit], suggestions: Sequence[Suggestion], several: bool
     ) -> Outcome:
         tokens = units[0].mentions[0].window.tokens
-        tags = [dict(one.ranked) if one.is_grounded or not self._caution else {NOTHING: 1.0} for one in suggestions]
+        tags = [dict(one.ranked) if one.is_grounded or not self._warm_up else {NOTHING: 1.0} for one in suggestions]
         candidates = self._candidates(tags, several)
         findings, unmarked = [], set(range(len(units)))
         for (start, end), scores, chosen in _select(candidates, several):
@@ -134,7 +158,7 @@ class Spans(Task):
         return Outcome(tuple(sorted(findings, key=lambda one: one.span or ())), risk, tuple(by_base))
 
     def _tags(self, marks: Iterable[Mark], windows: Windows) -> dict[int, tuple[list[str], tuple[int, int]]]:
-        """The tags of each marked token, and the order of the latest mark on it."""
+        """Return the tags of each marked token, and the order of the latest mark on it."""
         tagged: dict[int, tuple[list[str], tuple[int, int]]] = {}
         placed = [(tokens, mark) for mark in marks if mark.span and (tokens := windows.covered(mark.span))]
         busy_until: defaultdict[str, list[int]] = defaultdict(list)
@@ -162,7 +186,7 @@ class Spans(Task):
         return cuts
 
     def _usual_cuts(self, word: str) -> tuple[int, ...]:
-        """A slip of the mouse does not split a word that people otherwise mark whole."""
+        """Return where people usually split a word, so that one slip of the mouse does not split it for good."""
         counts = dict(self._cuts.get(word, ()))
         return max([(), *counts], key=lambda offsets: counts.get(offsets, 0))
 
@@ -188,7 +212,7 @@ class Spans(Task):
         return candidates
 
     def _label_shares(self, suggestions: Sequence[Suggestion]) -> dict[str, float]:
-        """Each label's probability, given that these tokens are a span and that it has one."""
+        """Return each label's probability, given that these tokens are a span and that it has one."""
         totals: defaultdict[str, float] = defaultdict(float)
         for suggestion in suggestions:
             for label, score in suggestion.ranked:
@@ -197,14 +221,14 @@ class Spans(Task):
         return {label: total / (sum(totals.values()) + 0.01) for label, total in totals.items()}
 
     def _merge(self, suggestions: Sequence[Suggestion], scores: dict[str, float], chosen: int) -> Suggestion:
-        """One suggestion for a span. It cites the neighbours of its first token."""
+        """Return one suggestion for a span. It cites the neighbours of its first token."""
         ranked = tuple(sorted(scores.items(), key=lambda item: -item[1]))
         error = max(1 - ranked[0][1], *(one.error for one in suggestions))
         return replace(suggestions[0], ranked=ranked, chosen=chosen, error=error, base_labels=())
 
 
 def _select(candidates: Candidates, several: bool) -> Iterator[tuple[tuple[int, int], dict[str, float], int]]:
-    """The ranges to suggest, each with its scores and the number of its labels to choose."""
+    """Yield the ranges to suggest, each with its scores and the number of its labels to choose."""
     taken: set[tuple[int, str]] = set()
     for (start, end), scores in sorted(candidates.items(), key=lambda item: -sum(item[1].values())):
         if several:

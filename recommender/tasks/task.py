@@ -1,12 +1,23 @@
-"""What every kind of task provides."""
+"""The protocol that every kind of task follows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from recommender.documents import FLAG, Answer, Document, Entry, Label, Mark, Span, Target
+from recommender.bases.protocol import Item, Job
+from recommender.config import Settings
+from recommender.domain.arrays import Ints
+from recommender.domain.documents import FLAG, Answer, Document, Entry, Label, Mark, Span, Target
+from recommender.domain.units import NOTHING, Example, Finding, Space, Spaces, Suggestion, Unit, WrappedBase
 from recommender.encoders.loading import Encoders
-from recommender.units import NOTHING, Example, Finding, Space, Suggestion, Unit
+from recommender.tasks.scoring import Tally
+from recommender.tasks.shapes import Shape
+from recommender.tasks.values import SPAN_KEYS, label_of, span_of, span_record, triples_of
+
+if TYPE_CHECKING:
+    from recommender.learning.heads import Head
+    from recommender.learning.learner import Learner
 
 Sample = Callable[[], Sequence[Unit]]
 Place = tuple[Span | None, Span | None]
@@ -34,7 +45,7 @@ class Passage:
 
 @dataclass(frozen=True, slots=True)
 class Outcome:
-    """What is suggested for a passage. `risk` counts the corrections to expect, those of misses too.
+    """The findings for a passage. `risk` is the number of corrections to expect, including those for missed spans.
 
     `by_base` is what the base alone would have marked.
     """
@@ -49,40 +60,72 @@ class Outcome:
 
 
 class Task(ABC):
-    """Serves one target of one log. The learner's labels are the target's own, unless a subclass says otherwise."""
+    """All that depends on the kind of one target: its units, its learner, its score and its shape in a file.
 
-    needs_encoder = True
+    To add a kind, write a subclass and register it in `kinds.py`. The defaults suit labels at places in a text.
+    """
 
-    def __init__(self, target: Target) -> None:
-        self.target = target
+    # What a wrapped base is asked to do.
+    job: Job
+    # Labels can be imported from a file only into a target of the same family.
+    family = "span"
+    shapes: ClassVar[Sequence[Shape]] = ()
+    # The spans that the answers rest on: none, one host, or a host and a partner.
+    ends = 0
+    # Whether each answer is for a whole text or sentence, so that there is nothing to find.
+    labels_whole_texts = False
+    # Whether a suggestion must not overlap what is marked already.
+    is_exclusive = False
+    # Whether an annotated document can get a suggestion that owes nothing to its own annotation.
+    can_hide_own_decision = False
+    # Whether an answer that differs from a person's may be just as right.
+    has_many_right_answers = False
+    needs_encoder = can_wrap_base = True
+    # The name of the score, and what explanations cite before the first annotation.
+    measure, prior_knowledge = "F1", "the labels' names"
+
+    def __init__(self, target: Target, settings: Settings) -> None:
+        self.target, self.settings = target, settings
         self._listed = None if target.labels is None else {label.value for label in target.labels}
 
     @property
     def labels(self) -> Sequence[Label]:
-        """The learner's labels that are known before any annotation."""
+        """The learner's labels that are known before any annotation. By default they are the target's own."""
         return [label for label in self.target.labels or () if label.value not in self.target.renames]
 
     @property
     def has_one_unit_per_finding(self) -> bool:
-        """Whether the errors of the learner's units are those of what is flagged."""
-        return self.target.kind in ("text", "sentence")
+        """Whether the learner's error for a unit is also the error of what gets flagged."""
+        return self.labels_whole_texts
 
     @property
-    def is_wary(self) -> bool:
+    def is_warming_up(self) -> bool:
         """Whether the learner has seen too little to judge a form that nobody has marked."""
         return False
 
+    # The models are imported only when a learner is made, so that reading a file need not wait for torch.
+    def new_learner(self, spaces: Spaces, base: WrappedBase | None) -> Learner:
+        from recommender.learning.label_learner import LabelLearner
+        from recommender.learning.model import Method
+
+        return LabelLearner(Method(self.settings, self.new_head(), base), spaces, self.labels)
+
+    def new_head(self) -> Head:
+        from recommender.learning.heads import Ridge
+
+        return Ridge()
+
     def plain(self, label: str) -> str | None:
-        """The target's label for one of the learner's. None stands for nothing marked."""
+        """Return the target's label for one of the learner's, or None if it means that nothing is marked."""
         return None if label == NOTHING else label
 
     @abstractmethod
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
-        """What the entry with this key teaches about the target. None withdraws it."""
+        """Return what an entry teaches about the target. `entry` is None if the one with this key was deleted."""
 
     @abstractmethod
     def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
-        """What to suggest for, in reading order, given the marks that are on the document already.
+        """Return the passages to suggest for, in reading order. `marks` are on the document already.
 
         `sample` returns some of the units that people have decided.
         """
@@ -93,7 +136,7 @@ class Task(ABC):
     def find(
         self, passage: Passage, units: Sequence[Unit], suggestions: Sequence[Suggestion], several: bool
     ) -> Outcome:
-        """`several` tells whether the learner gives a unit more than one label."""
+        """Turn the suggestions for a passage's units into findings. With `several`, a unit may have many labels."""
         findings = [
             Finding(unit.key, plain, unit.span)
             for unit, suggestion in zip(units, suggestions, strict=True)
@@ -110,13 +153,64 @@ class Task(ABC):
     def is_offered(self, label: str) -> bool:
         return not label or (label not in self.target.renames and (self._listed is None or label in self._listed))
 
+    def own_item(self, unit: Unit) -> Item | None:
+        """Return what to ask a wrapped base about a unit, or None for its texts or its sentence."""
+        return None
+
+    def remarks(self, suggestion: Suggestion) -> Iterator[str]:
+        """Yield the sentences that an explanation adds for this kind of task."""
+        yield from ()
+
+    def own_ranking(self, documents: Sequence[Document], learner: Learner) -> Ints | None:
+        """Return the order in which experts should take the documents, or None to rank them as usual."""
+        return None
+
+    def corpus_statistics(self, learner: Learner, documents: Callable[[], Iterable[Document]]) -> dict[str, float]:
+        """Return figures on the annotations so far, by their titles. `documents` gives all of the project's."""
+        return {}
+
+    def tally(self, suggested: set[Answer], true: set[Answer]) -> Tally:
+        """Score the suggestions for one item against a person's answers."""
+        wrong = suggested ^ true
+        corrections = len(wrong) if self.target.several else len({(span, to) for span, to, _ in wrong})
+        return Tally(1, len(suggested & true), len(suggested), len(true), corrections)
+
+    def comparable(self, suggested: set[Answer], true: set[Answer], *, finished: bool) -> set[Answer]:
+        """Return the suggestions that can be scored. In an unfinished document, those lie where a person has worked."""
+        spans = [span for span, _, _ in true if span]
+        if finished or not spans:
+            return suggested
+        first, last = min(spans)[0], max(end for _, end in spans)
+        return {answer for answer in suggested if answer[0] and first < answer[0][1] and answer[0][0] < last}
+
+    def marks_of(self, decision: Any, document: Document) -> list[Mark]:
+        """Return the marks of a complete decision that is given in plain values, here as (start, end, label)."""
+        marks = [Mark(self.target.name, ())]
+        for start, end, label in triples_of(decision, *SPAN_KEYS):
+            labels = label if isinstance(label, list) and self.target.free_text else [label]
+            marks.append(Mark(self.target.name, tuple(map(label_of, labels)), span_of((start, end), document)))
+        return marks
+
+    def records_of(self, texts: dict[str, str], marks: Sequence[Mark]) -> Iterator[dict[str, Any]]:
+        """Yield the rows to export for one annotation, in a shape that can be read again."""
+        if own := self._own(marks):
+            yield texts | {"spans": [span_record(m.span, label) for m in own if m.span for label in self._current(m)]}
+
+    def adopt(self, document: Document, marks: Sequence[Mark], hosts: Sequence[Mark]) -> tuple[Document, list[Mark]]:
+        """Fit a plain text, its marks and the spans that they rest on to this target, as if its platform sent them."""
+        names = dict.fromkeys((*self.target.hosts[:1], *self.target.partners[:1]))
+        return document, [*marks, *(replace(mark, target=name) for mark in hosts for name in names)]
+
+    def _current(self, mark: Mark) -> list[str]:
+        return list(dict.fromkeys(map(self.target.current, mark.labels)))
+
     def _own(self, marks: Iterable[Mark]) -> list[Mark]:
         return [mark for mark in marks if mark.target == self.target.name]
 
     def _decided(self, marks: Iterable[Mark]) -> dict[Place, Mark]:
-        """This target's marks by place, with stacked ones merged and their labels under today's names.
+        """Return this target's marks by place. Stacked marks are merged, and renamed labels get their new names.
 
-        Label Studio submits labels that it no longer shows. A mark that has no other is left out.
+        Label Studio submits labels that it no longer shows, so a mark with only such labels is left out.
         """
         decided: dict[Place, Mark] = {}
         for mark in self._own(marks):
@@ -130,7 +224,10 @@ class Task(ABC):
         return decided
 
     def _plain_suggestion(self, suggestion: Suggestion, keep: Callable[[str], bool] = bool) -> Suggestion | None:
-        """Under the target's labels, with those of the learner's that `keep` accepts. None if it chose none of them."""
+        """Return a suggestion with the labels that `keep` accepts, under the target's names.
+
+        Return None if none is chosen.
+        """
         if not (chosen := sum(map(keep, suggestion.labels))):
             return None
         ranked = tuple((self.plain(label) or "", score) for label, score in suggestion.ranked if keep(label))

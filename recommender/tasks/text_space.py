@@ -5,10 +5,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recommender.arrays import Floats, Layout
-from recommender.documents import Label
+from recommender.domain.arrays import Floats, Layout
+from recommender.domain.documents import Label
+from recommender.domain.units import Unit
 from recommender.encoders.encoder import Encoder
-from recommender.units import Unit
 
 # A cosine is spread over these marks, so that a linear model can tell "the same", "related" and "unrelated" apart.
 _MARKS, _MARK_WIDTH = np.linspace(0, 1, 16), 0.2
@@ -52,6 +52,6 @@ def _join(texts: Sequence[str]) -> str:
 
 
 def _in_words(label: Label) -> str:
-    """`card_lost` and `CardLost` are both read as two words."""
+    """Return a label as a phrase. Both `card_lost` and `CardLost` become two words."""
     name = re.sub(r"_+|(?<=[a-z])(?=[A-Z])", " ", label.name)
     return f"{name}: {label.description}" if label.description else name

@@ -6,9 +6,9 @@ from itertools import accumulate, pairwise
 
 import regex
 
-from recommender.documents import PARAGRAPH_BREAK, Document, Span
-from recommender.segmentation import segment
-from recommender.units import Mention, Window, digest
+from recommender.domain.documents import PARAGRAPH_BREAK, Document, Span
+from recommender.domain.segmentation import segment
+from recommender.domain.units import Mention, Window, digest
 
 _SENTENCE_END = regex.compile(r"\p{Sentence_Terminal}(?:\s|(?<![.]))|.\s*\n", regex.DOTALL)
 # Without sentences from the platform, a window ends at the first likely end of one after the usual number of tokens.
@@ -32,14 +32,14 @@ class Windows:
         self.firsts = list(accumulate((len(window.tokens) for window in self.windows), initial=0))
 
     def covered(self, span: Span) -> range:
-        """The numbers of the tokens that a span touches."""
+        """Return the numbers of the tokens that a span touches."""
         return range(bisect_right(self._ends, span[0]), bisect_left(self._starts, span[1]) if span[0] < span[1] else 0)
 
     def window_at(self, token: int) -> int:
         return bisect_right(self.firsts, token) - 1
 
     def mention(self, span: Span, kind: str = "") -> Mention | None:
-        """As much of a span as lies in its first window. None if it touches no token."""
+        """Return the part of a span that lies in its first window, or None if it touches no token."""
         if not (tokens := self.covered(span)):
             return None
         number = self.window_at(tokens.start)

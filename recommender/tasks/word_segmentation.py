@@ -6,31 +6,42 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache, partial
 from itertools import accumulate, pairwise
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from recommender.arrays import Floats, Ints, Layout
-from recommender.documents import Document, Entry, Label, Mark, Span, Target
+from recommender.config import Settings
+from recommender.domain.arrays import Floats, Ints, Layout
+from recommender.domain.documents import Document, Entry, Label, Mark, Span
+from recommender.domain.segmentation import segment
+from recommender.domain.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit, Window, digest
 from recommender.encoders.catalogue import CASED, MULTILINGUAL
 from recommender.encoders.loading import Encoders
 from recommender.encoders.prepared import prepare
 from recommender.encoders.tokens import load_tokenizer
 from recommender.encoders.words import hashed
-from recommender.gaps import letters_of, marks_in
-from recommender.segmentation import segment
-from recommender.tasks.task import Outcome, Passage, Sample, example_of
+from recommender.tasks.gaps import letters_of, marks_in
+from recommender.tasks.task import Outcome, Passage, Sample, Task, example_of
 from recommender.tasks.writing import WritingTask
-from recommender.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit, Window, digest
+
+if TYPE_CHECKING:
+    from recommender.learning.heads import Head
 
 _EACH_SIDE, _LETTER_WIDTH, _LONGEST_GRAM, _LONGEST_WORD = 3, 24, 6, 200
 _SURE = 0.97
+# TurboAnnotate keeps every gap, and asks the few nearest.
+_MEMORY_BASED = {"neighbours": 3, "memory_size": 200_000}
 
 
 class WordSegmentation(WritingTask):
-    needs_encoder = False
+    needs_encoder = can_wrap_base = False
 
-    def __init__(self, target: Target) -> None:
-        super().__init__(target)
+    def __init__(self, placed: Task) -> None:
+        super().__init__(placed)
+        if self.settings.follows_paper:
+            usual, given = Settings(preset="paper"), self.settings
+            unset = {key: value for key, value in _MEMORY_BASED.items() if getattr(given, key) == getattr(usual, key)}
+            self.settings = given.model_copy(update=unset)
         self._marked: dict[str, list[bool]] = {}
         self._words = self._with_marks = 0
 
@@ -41,6 +52,11 @@ class WordSegmentation(WritingTask):
     @property
     def has_one_unit_per_finding(self) -> bool:
         return False
+
+    def new_head(self) -> Head:
+        from recommender.learning.heads import Sparse
+
+        return Sparse(None if self.settings.follows_paper else gap_features)
 
     def space(self, name: str, encoders: Encoders) -> Space:
         return LetterSpace()
@@ -62,7 +78,7 @@ class WordSegmentation(WritingTask):
         return examples
 
     def places(self, document: Document, marks: Sequence[Mark]) -> Sequence[Span | None]:
-        """On a layer of spans, every word is one to segment."""
+        """Return the places to segment. On a layer of spans, that is every word."""
         if self.target.kind not in ("span", "token"):
             return super().places(document, marks)
         text = document.texts[self.target.fields[0]]
@@ -77,6 +93,26 @@ class WordSegmentation(WritingTask):
     ) -> Outcome:
         marks, scores = [one.label for one in suggestions], [one.score for one in suggestions]
         letters = units[0].mentions[0].window.words
+        if not self.settings.follows_paper:
+            self._settle_marks(letters, suggestions, marks, scores)
+        score = float(np.prod(scores))
+
+        def written(some: Sequence[str]) -> str:
+            return "".join(mark + letter for mark, letter in zip(["", *some], letters, strict=True))
+
+        weakest = int(np.argmin(scores))
+        merged = replace(
+            suggestions[weakest], ranked=((written(marks), score),), chosen=1, error=1 - score, base_labels=()
+        )
+        by_base = written([next(iter(one.base_labels), "") for one in suggestions])
+        return Outcome(
+            (Finding(units[weakest].key, merged, units[0].span),), 1 - score, ((units[0].span, None, by_base),)
+        )
+
+    def _settle_marks(
+        self, letters: Sequence[str], suggestions: Sequence[Suggestion], marks: list[str], scores: list[float]
+    ) -> None:
+        """Correct each gap's mark and score in view of the whole word. This needs calibrated probabilities."""
         # Between two vowels a mark has one place, although its probability may be spread over several.
         for run in re.finditer("(?<=V)C+(?=V)", "".join(_shape(letter.lower())[0] for letter in letters)):
             chances = {gap: dict(suggestions[gap].ranked) for gap in range(run.start() - 1, run.end())}
@@ -96,19 +132,6 @@ class WordSegmentation(WritingTask):
         ):
             score, gap, mark = max(options)
             scores[gap], marks[gap] = score, mark
-        score = float(np.prod(scores))
-
-        def written(some: Sequence[str]) -> str:
-            return "".join(mark + letter for mark, letter in zip(["", *some], letters, strict=True))
-
-        weakest = int(np.argmin(scores))
-        merged = replace(
-            suggestions[weakest], ranked=((written(marks), score),), chosen=1, error=1 - score, base_labels=()
-        )
-        by_base = written([next(iter(one.base_labels), "") for one in suggestions])
-        return Outcome(
-            (Finding(units[weakest].key, merged, units[0].span),), 1 - score, ((units[0].span, None, by_base),)
-        )
 
 
 class LetterSpace:
@@ -126,7 +149,9 @@ class LetterSpace:
 
 
 def gap_features(unit: Unit) -> Iterator[str]:
-    """The letters around a gap, the parts that it makes, and whether multilingual vocabularies know those as words."""
+    """Yield the letters around a gap, the parts that it makes, and whether multilingual vocabularies know those as
+    words.
+    """
     letters, gap, reach = unit.mentions[0].window.words, unit.mentions[0].start, _LONGEST_GRAM
     near, left, right = _around(unit, reach), "".join(letters[:gap]).lower(), "".join(letters[gap:]).lower()
     shapes = [_shape(letter) for letter in near]
@@ -154,7 +179,7 @@ def gap_features(unit: Unit) -> Iterator[str]:
 
 
 def _syllable_features(letters: Sequence[str], gap: int) -> Iterator[str]:
-    """The runs of consonants and of vowels on each side, which may be longer than any fixed window."""
+    """Yield the runs of consonants and of vowels on each side, which may be longer than any fixed window."""
     shape, lower = "".join(_shape(letter.lower())[0] for letter in letters), [letter.lower() for letter in letters]
     coda, onset = len(shape[:gap].rstrip("C")), len(shape) - len(shape[gap:].lstrip("C"))
     before, after = len(shape[:coda].rstrip("V")), len(shape) - len(shape[onset:].lstrip("V"))
@@ -183,7 +208,7 @@ def _letter(letter: str) -> Floats:
 
 @lru_cache(maxsize=4096)
 def _shape(letter: str) -> str:
-    """Vowels by their Unicode names, which covers the Latin, Greek and Cyrillic scripts."""
+    """Return V for a vowel and C for a consonant. Unicode's names tell that for Latin, Greek and Cyrillic."""
     name = unicodedata.name(unicodedata.normalize("NFD", letter)[0], "").partition(" WITH")[0].rpartition(" ")[2]
     vowels = "A E I O U Y AE OE IE YA YU YERU ALPHA EPSILON ETA IOTA OMICRON UPSILON OMEGA"
     return "V" if name in vowels.split() else "C" if letter[0].isalpha() else letter

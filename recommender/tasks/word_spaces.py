@@ -7,10 +7,10 @@ from itertools import pairwise, product
 
 import numpy as np
 
-from recommender.arrays import Floats, Layout
-from recommender.documents import Label
+from recommender.domain.arrays import Floats, Layout
+from recommender.domain.documents import Label
+from recommender.domain.units import Mention, Unit
 from recommender.encoders.words import WordEncoder, hashed
-from recommender.units import Mention, Unit
 
 _AT_ONCE = 1024
 _KIND_WIDTH, _PATH_WIDTH = 64, 512
@@ -99,7 +99,7 @@ class PairSpace(_WordSpace):
 
 
 def _between(first: Mention, second: Mention) -> list[Mention]:
-    """The words between two mentions, as far as they lie in the mentions' own windows."""
+    """Return the words between two mentions, as far as they lie in the mentions' own windows."""
     parts = [Mention(first.window, first.end, second.start)]
     if first.window is not second.window:
         parts = [Mention(first.window, first.end, len(first.window.words)), Mention(second.window, 0, second.start)]

@@ -1,27 +1,48 @@
 """Tasks whose answer is a text: for a whole document, a sentence, or a marked word."""
 
-from collections.abc import Callable, Iterator, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import dropwhile
+from difflib import SequenceMatcher
+from functools import cached_property
+from operator import itemgetter
+from typing import TYPE_CHECKING, Any
 
-from recommender.config import Settings, Writing
-from recommender.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Span, Target
+from recommender.bases.protocol import Item
+from recommender.domain.arrays import Ints
+from recommender.domain.documents import PARAGRAPH_BREAK, Answer, Document, Entry, Mark, Span
+from recommender.domain.units import Example, Space, Spaces, Suggestion, Unit, WrappedBase
 from recommender.encoders.loading import Encoders
-from recommender.errors import UnsupportedError
-from recommender.gaps import marks_in
+from recommender.errors import UnsupportedError, shorten
+from recommender.files.sheets import Column
+from recommender.tasks.gaps import marks_in
+from recommender.tasks.scoring import Tally, total
+from recommender.tasks.shapes import Shape
 from recommender.tasks.task import Passage, Sample, Task, example_of
-from recommender.units import Example, Space, Unit
+
+if TYPE_CHECKING:
+    from recommender.learning.learner import Learner
+    from recommender.learning.writing.descriptions import Describer
+    from recommender.learning.writing.paraphrases import Paraphraser
+    from recommender.learning.writing.text_learner import Proposer
 
 _CONTEXT = 200
-# Labels soon repeat. So many answers that nearly all differ are no labels, and fewer if they are sentences.
-_FEWEST_ANSWERS, _FEWEST_SENTENCES, _DISTINCT_SHARE = 20, 4, 0.85
-_WORDS_OF_A_DESCRIPTION = 4
-# People answer nearly every item, and comment on some.
-_FEWEST_FILLED, _FILLED_SHARE = 3, 2 / 3
+
+
+_INPUT = Column("text", ("input", "word", "data", "mr", "source", "text"))
+_OUTPUT = Column("output", ("output", "outputs", "segmented", "description", "ref", "reference", "lemma"))
+_TARGET, _SUBSTITUTES = (Column(name, (name,)) for name in ("target", "substitutes"))
 
 
 class WritingTask(Task):
-    """Tells which places take a text, and what people wrote there."""
+    """Suggests a text at each place where the task `placed` would suggest a label."""
+
+    job, measure = "writing", "word F1"
+
+    def __init__(self, placed: Task) -> None:
+        super().__init__(placed.target, placed.settings)
+        self._placed, self.family = placed, placed.family
+        self.labels_whole_texts, self.is_exclusive = placed.labels_whole_texts, placed.is_exclusive
 
     def is_offered(self, label: str) -> bool:
         return True
@@ -29,8 +50,23 @@ class WritingTask(Task):
     def space(self, name: str, encoders: Encoders) -> Space:
         raise UnsupportedError("This task has no encoder.")
 
+    def tally(self, suggested: set[Answer], true: set[Answer]) -> Tally:
+        return total(_word_tally(place, suggested, true) for place in {answer[:2] for answer in true})
+
+    def comparable(self, suggested: set[Answer], true: set[Answer], *, finished: bool) -> set[Answer]:
+        return self._placed.comparable(suggested, true, finished=finished)
+
+    def marks_of(self, decision: Any, document: Document) -> list[Mark]:
+        return self._placed.marks_of(decision, document)
+
+    def records_of(self, texts: dict[str, str], marks: Sequence[Mark]) -> Iterator[dict[str, Any]]:
+        return self._placed.records_of(texts, marks)
+
+    def adopt(self, document: Document, marks: Sequence[Mark], hosts: Sequence[Mark]) -> tuple[Document, list[Mark]]:
+        return self._placed.adopt(document, marks, hosts)
+
     def written(self, entry: Entry | None) -> Iterator[tuple[Mark, str]]:
-        """The marks that hold a text, each with the text that it is about."""
+        """Yield the marks that hold a written answer, each with the text that it was written for."""
         for mark in self._own(entry.marks) if entry else ():
             if entry and (texts := tuple(filter(None, map(str.strip, mark.labels)))):
                 yield replace(mark, labels=texts), " ".join(self.texts_at(entry.document, mark.span))
@@ -49,7 +85,20 @@ class WritingTask(Task):
         )
 
 
-class Descriptions(WritingTask):
+class FreeWriting(WritingTask):
+    """People may write any text, so the learner ranks candidates in place of labels."""
+
+    has_many_right_answers = True
+
+    @property
+    @abstractmethod
+    def proposer(self) -> Proposer: ...
+
+    def new_learner(self, spaces: Spaces, base: WrappedBase | None) -> Learner:
+        from recommender.learning.writing.text_learner import TextLearner
+
+        return TextLearner(self.settings, self.proposer, base)
+
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         return [
             example_of(entry, self._unit(entry.document, m.span), m.labels, m.order)
@@ -61,6 +110,37 @@ class Descriptions(WritingTask):
         units = (self._unit(document, span) for span in self.places(document, marks))
         return [Passage.of([unit]) for unit in units if any(unit.texts)]
 
+    @abstractmethod
+    def _unit(self, document: Document, span: Span | None) -> Unit: ...
+
+
+class Descriptions(FreeWriting):
+    # A column such as "description" is the answer only in a file that has no labels, so this shape ranks last.
+    shapes = (Shape(20, "text", (_OUTPUT,), itemgetter("output"), (_INPUT,), writing=True),)
+
+    @cached_property
+    def proposer(self) -> Describer:
+        from recommender.learning.writing.descriptions import Describer
+
+        return Describer(self.settings)
+
+    def own_ranking(self, documents: Sequence[Document], learner: Learner) -> Ints | None:
+        if self.settings.sampling != "dart" or not documents:
+            return None
+        from recommender.learning.writing.sampler import dart_order
+
+        inputs = ["\n".join(one.texts.values()) for one in documents]
+        labelled = [("\n".join(one.unit.texts), one.labels[0]) for one in learner.in_force()]
+        types = self.proposer.types(Unit("", (text,)) for text in inputs)
+        return dart_order(inputs, types, labelled, self.settings.tokens)
+
+    def corpus_statistics(self, learner: Learner, documents: Callable[[], Iterable[Document]]) -> dict[str, float]:
+        from recommender.learning.writing.statistics import corpus_statistics
+
+        examples, types = learner.in_force(), self.proposer.types
+        all_types = types(Unit("", tuple(one.texts.values())) for one in documents())
+        return corpus_statistics([one.labels[0] for one in examples], types(one.unit for one in examples), all_types)
+
     def _unit(self, document: Document, span: Span | None) -> Unit:
         # A line break may be what parts two attributes.
         texts = self.texts_at(document, span)
@@ -69,16 +149,38 @@ class Descriptions(WritingTask):
         )
 
 
-class Paraphrases(Descriptions):
-    """`point_out` finds words worth replacing that nobody has marked."""
+class Paraphrases(FreeWriting):
+    """Suggests replacements for marked words, and for unmarked ones that are overused or fit badly."""
 
-    def __init__(self, target: Target, point_out: Callable[[str], list[Span]]) -> None:
-        super().__init__(target)
-        self._point_out = point_out
+    prior_knowledge = "language resources"
+    shapes = (
+        Shape(
+            2,
+            "region",
+            (_TARGET, _SUBSTITUTES),
+            lambda row: [(*row["target"], row["substitutes"])],
+            writing=True,
+            ignores_label_option=True,
+        ),
+    )
+
+    @cached_property
+    def proposer(self) -> Paraphraser:
+        from recommender.learning.writing.paraphrases import Paraphraser
+
+        return Paraphraser(self.settings)
+
+    def own_item(self, unit: Unit) -> Item:
+        before, word, after = (text.replace(PARAGRAPH_BREAK, "\n") for text in unit.verbatim or unit.texts)
+        return Item((before + word + after,), ((len(before), len(before) + len(word)),))
+
+    def remarks(self, suggestion: Suggestion) -> Iterator[str]:
+        if others := suggestion.ranked[1:6]:
+            yield f"Or: {', '.join(shorten(text, 30) for text, _ in others)}."
 
     def places(self, document: Document, marks: Sequence[Mark]) -> Sequence[Span | None]:
         marked = super().places(document, marks)
-        found = [] if None in marked else self._point_out(document.texts[self.target.fields[0]])
+        found = [] if None in marked else self.proposer.point_out(document.texts[self.target.fields[0]])
         return sorted({*marked, *found}, key=lambda span: span or (0, 0))
 
     def _unit(self, document: Document, span: Span | None) -> Unit:
@@ -90,50 +192,17 @@ class Paraphrases(Descriptions):
         return replace(unit, form=unit.texts[1].lower())
 
 
-def is_answered(target: Target, targets: Sequence[Target], entries: Sequence[Entry]) -> bool:
-    """Whether people type answers into an optional text field, and not occasional comments. `entries` are in order."""
-    task = Descriptions(target)
-
-    def choices(entry: Entry) -> frozenset[Mark]:
-        return frozenset(replace(mark, span=None) for mark in entry.marks if mark.target != target.name)
-
-    # A field on regions needs a region to be seen.
-    rows = [(entry, any(task.written(entry))) for entry in entries]
-    rows = [(entry, filled) for entry, filled in rows if filled or task.places(entry.document, entry.marks)]
-    if rows and all(filled for _, filled in rows) and not any(len(one.labels or ()) > 1 for one in targets):
-        # The project has no labels to choose among, so its texts are what it is for.
-        return True
-    # The field may have been added just before its first use.
-    rows = list(dropwhile(lambda row: not row[1], rows))
-    if target.optional == "sometimes shown":
-        showing = {choices(entry) for entry, filled in rows if filled}
-        rows = [(entry, filled) for entry, filled in rows if choices(entry) in showing]
-    return sum(filled for _, filled in rows) >= max(_FEWEST_FILLED, _FILLED_SHARE * len(rows))
-
-
-def infer_writing(target: Target, settings: Settings, entries: Sequence[Entry]) -> Writing:
-    """What kind of text the answers are, or "none" where they are labels."""
-    if not target.free_text or (settings.writing == "none" and target.free_text == "maybe"):
-        return "none"
-    if settings.writing not in ("auto", "none"):
-        return settings.writing
-    task = Descriptions(target)
-    pairs = [(mark.labels[0], about) for entry in entries for mark, about in task.written(entry)]
-    answers, is_on_words = [answer for answer, _ in pairs], target.kind not in ("text", "sentence")
-    gaps = [
-        marks
-        for answer, about in pairs
-        if len(about.split()) < _WORDS_OF_A_DESCRIPTION and (marks := marks_in(answer, about))
-    ]
-    if any(map(any, gaps)) and len(gaps) >= 0.7 * len(pairs):
-        return "segmentation"
-    are_long = sum(len(answer.split()) for answer in answers) >= _WORDS_OF_A_DESCRIPTION * len(answers)
-    if target.free_text == "maybe":
-        are_sentences = are_long and all(answer[-1] in ".!?。" for answer in answers)
-        are_words = is_on_words and all(answer.replace(" ", "").isalpha() and answer.islower() for answer in answers)
-        fewest = _FEWEST_SENTENCES if are_sentences else _FEWEST_ANSWERS
-        if not (are_long or are_words) or len(set(answers)) < max(_DISTINCT_SHARE * len(answers), fewest):
-            return "none"
-    # A lemma or a normalised spelling begins like its word, and a paraphrase does not.
-    is_derived = 2 * sum(answer[:3].lower() == about[:3].lower() for answer, about in pairs) > len(pairs)
-    return "paraphrase" if is_on_words and not (are_long or is_derived) else "description"
+def _word_tally(place: tuple[Span | None, Span | None], suggested: set[Answer], true: set[Answer]) -> Tally:
+    """Count the words that match the closest true text at a place. For single words, that gives an accuracy."""
+    text, tallies = next((label for *at, label in suggested if tuple(at) == place), ""), []
+    for truth in (label for *at, label in true if tuple(at) == place):
+        ours, theirs, word = text.split() or [""], truth.split(), "".join(filter(str.isalnum, truth))
+        kept = sum(block.size for block in SequenceMatcher(None, ours, theirs, autojunk=False).get_matching_blocks())
+        marks = marks_in(truth, word) if len(theirs) == 1 else None
+        gaps = (
+            [a == b for a, b in zip(marks, marks_in(text, word) or [""] * len(marks), strict=True)][1:-1]
+            if marks
+            else []
+        )
+        tallies.append(Tally(1, kept, len(ours), len(theirs), max(len(ours), len(theirs)) - kept, len(gaps), sum(gaps)))
+    return min(tallies, key=lambda one: one.corrections)

@@ -12,7 +12,7 @@ from recommender.bases import Brief, Guess, Item, Lesson
 from recommender.bases.conformance import check_base
 from recommender.bases.sklearn import tfidf_pipeline
 from recommender.config import Settings
-from recommender.documents import Label
+from recommender.domain.documents import Label
 from recommender.errors import BaseError, ConfigError
 from tests.support.marked import sentence, sentences
 from tests.support.tickets import LABELS, TICKETS, UNSEEN

@@ -5,7 +5,7 @@ import pytest
 from huggingface_hub import snapshot_download
 from transformers import AutoModel, AutoTokenizer
 
-from recommender.arrays import unit_length
+from recommender.domain.arrays import unit_length
 from recommender.encoders.catalogue import CASED, ENGLISH, MULTILINGUAL, Checkpoint
 from recommender.encoders.language import encoder_for
 from recommender.encoders.prepared import prepare

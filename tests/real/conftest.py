@@ -1,4 +1,5 @@
 import pytest
+from playwright.sync_api import expect
 
 from tests.support.process import Process, Recommender, free_port
 from tests.support.studio import API_TOKEN, PASSWORD, USER
@@ -34,3 +35,16 @@ def studio(require, tmp_path_factory):
     command = [program, "start", "--no-browser", "--internal-host", "127.0.0.1", "--port", str(port)]
     with Process(command, port, folder / "log", environment) as running:
         yield running
+
+
+@pytest.fixture(scope="module")
+def page(browser, studio):
+    with browser.new_page(viewport={"width": 1100, "height": 360}) as page:
+        page.route(lambda url: not url.startswith(studio.origin) or "heidi-tips" in url, lambda route: route.abort())
+        page.goto(f"{studio.origin}/user/login/")
+        page.fill("#email", USER)
+        page.fill("#password", PASSWORD)
+        with page.expect_navigation():
+            page.press("#password", "Enter")
+        expect.set_options(timeout=60_000)
+        yield page

@@ -4,7 +4,7 @@ import re
 
 import requests
 
-from recommender.manifest import shipped
+from recommender.web.manifest import shipped
 from tests.support.client import wait_until
 from tests.support.label_studio import choices
 from tests.support.process import Recommender, free_port
@@ -33,11 +33,11 @@ def test_from_connecting_to_finishing(studio, tmp_path, command):
     connect = ["connect", "label-studio", *where, "--expert", USER, "--budget", 130, "--audit-share", 0.1]
 
     def awaiting():
-        from recommender.installation import Installation
-        from recommender.store.directory import linked_logs
+        from recommender.projects.installation import Installation
+        from recommender.store.directory import connected_logs
         from recommender.store.pool import Pool
 
-        [log] = linked_logs(Installation(tmp_path / "data").database)
+        [log] = connected_logs(Installation(tmp_path / "data").database)
         return {int(one.key) for one in Pool(log, log.plan["experts"]).awaiting()}
 
     def labels_held():

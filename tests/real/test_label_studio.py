@@ -7,24 +7,11 @@ from playwright.sync_api import expect
 
 from tests.support.label_studio import results_of, written
 from tests.support.marked import sentence, sentences
-from tests.support.studio import CONFIGS, PASSWORD, USER, Project
+from tests.support.studio import CONFIGS, Project
 from tests.support.texts import COMPOUNDS, DESCRIBED
 from tests.support.tickets import MIXED, TICKETS, UNSEEN
 
 ODD = "The gift wrapping on my parcel was torn."
-
-
-@pytest.fixture(scope="module")
-def page(browser, studio):
-    with browser.new_page(viewport={"width": 1100, "height": 360}) as page:
-        page.route(lambda url: not url.startswith(studio.origin) or "heidi-tips" in url, lambda route: route.abort())
-        page.goto(f"{studio.origin}/user/login/")
-        page.fill("#email", USER)
-        page.fill("#password", PASSWORD)
-        with page.expect_navigation():
-            page.press("#password", "Enter")
-        expect.set_options(timeout=60_000)
-        yield page
 
 
 def test_the_next_suggestion_follows_a_submit_an_edit_and_a_deletion(studio, server):

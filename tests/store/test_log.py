@@ -6,7 +6,7 @@ from alembic.migration import MigrationContext
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recommender.documents import Document, Entry, Label, Mark, Target
+from recommender.domain.documents import Document, Entry, Label, Mark, Target
 from recommender.store.forgetting import forget_label
 from recommender.store.log import Endpoint, Log
 from recommender.store.notes import Note

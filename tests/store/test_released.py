@@ -20,9 +20,9 @@ from pathlib import Path
 import pytest
 
 from recommender.api import wrap
-from recommender.service.auditing import current_draw
+from recommender.projects.project import Project
 from recommender.store.audits import deleted_audits
-from recommender.store.directory import linked_logs
+from recommender.store.directory import connected_logs
 from tests.support.inception import Inception
 from tests.support.label_studio import LabelStudio, choices, config_of, span_labels
 from tests.support.marked import ENTITIES, sentences
@@ -67,10 +67,10 @@ def test_every_label_and_setting_is_there_and_is_used(upgraded, released, comman
     then, now = json.loads((released / "exports/status.json").read_text()), json.loads(command("status", "--json"))
     assert [[one[key] for key in kept] for one in now] == [[one[key] for key in kept] for one in then]
     assert "3 labels" in command("status", "--workspace", "team")
-    assert upgraded.links.load(linked_logs(upgraded.database)[0]).secret == "test-api-token"
+    assert upgraded.engine.links.load(connected_logs(upgraded.database)[0]).secret == "test-api-token"
 
-    [linked] = linked_logs(upgraded.database)
-    assert deleted_audits(linked, current_draw(upgraded.engine, linked)) == 1
+    [linked] = connected_logs(upgraded.database)
+    assert deleted_audits(linked, Project(upgraded.engine, linked).auditor.current_draw()) == 1
 
     renamed = LabelStudio(upgraded.url, config_of(choices(["Billing", "Shipping", "Account"])), 11)
     task = {"id": 100, "data": {"text": TICKETS[1][0]}}

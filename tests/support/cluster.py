@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 
 import requests
 
-from recommender.installation import open_database
+from recommender.projects.installation import open_database
 from recommender.store.directory import logs_where
 from recommender.store.workspaces import Workspaces
 from tests.support.client import wait_until

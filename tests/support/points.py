@@ -2,13 +2,14 @@
 
 import numpy as np
 
-from recommender.araida import Learner, Method
-from recommender.arrays import Layout
 from recommender.config import Settings
-from recommender.documents import Label
-from recommender.evidence import Evidence
-from recommender.heads import Ridge
-from recommender.units import Example, Unit
+from recommender.domain.arrays import Layout
+from recommender.domain.documents import Label
+from recommender.domain.units import Example, Unit
+from recommender.learning.evidence import Evidence
+from recommender.learning.heads import Ridge
+from recommender.learning.label_learner import LabelLearner
+from recommender.learning.model import Method
 
 LABELS = tuple(Label(value, value) for value in "abc")
 
@@ -45,12 +46,14 @@ def teach(learner, examples, *, start=1):
     for position, (unit, label) in enumerate(examples, start):
         key = str(position)
         learner.learn(key, [Example(unit, (label,), key, key, (0, position))], position=position)
-    learner.absorb()
+    learner.update_memory()
     return learner
 
 
 def learner_of(examples=(), *, base=None, head=None, labels=LABELS, **settings):
-    return teach(Learner(Method(Settings.model_validate(settings), head or Ridge(), base), Points(), labels), examples)
+    return teach(
+        LabelLearner(Method(Settings.model_validate(settings), head or Ridge(), base), Points(), labels), examples
+    )
 
 
 def single(answers):

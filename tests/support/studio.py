@@ -5,8 +5,8 @@ import itertools
 import requests
 
 from recommender.errors import RemoteError
-from recommender.manifest import shipped
 from recommender.platforms.label_studio.api import LabelStudioApi
+from recommender.web.manifest import shipped
 from tests.support.client import Client
 
 USER, PASSWORD, API_TOKEN = "admin@example.com", "only-for-tests-1", "test-api-token"

@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recommender.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Target
+from recommender.domain.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Target
+from recommender.domain.units import Suggestion
 from recommender.platforms.label_studio.config import Source
 from recommender.platforms.label_studio.values import places_in
-from recommender.tasks import task_for
 from recommender.tasks.decoding import span_probabilities
+from recommender.tasks.kinds import task_for
 from recommender.tasks.windows import Windows, segment
-from recommender.units import Suggestion
 
 TEXTS = st.lists(st.sampled_from([*"ab é.,'\n语😀", "\r\n", "👩‍🔬", "e\u0301", PARAGRAPH_BREAK, " word" * 50])).map(
     "".join

@@ -24,15 +24,15 @@ class InceptionApi:
         self._remote.session.auth = user.encode(), password.encode()  # type: ignore[assignment]
 
     def documents(self) -> list[dict[str, Any]]:
-        """Each has an `id`, a `name` and a `state`."""
+        """Return the project's documents, each with an `id`, a `name` and a `state`."""
         return self._list("documents")
 
     def states(self, document: int) -> dict[str, str]:
-        """By annotator."""
+        """Return the state of each annotator's work on a document."""
         return {one["user"]: one["state"] for one in self._list(f"documents/{document}/annotations")}
 
     def download(self, document: int, part: str = "") -> tuple[bytes, str | None]:
-        """The XMI and its type system. `part` is `curation`, `annotations/USER`, or empty for the bare document.
+        """Return the XMI and its type system. `part` is `curation`, `annotations/USER`, or empty for the bare document.
 
         A document that was uploaded as XMI comes back as it was, without a type system.
         """
@@ -47,7 +47,7 @@ class InceptionApi:
             raise BadInputError(f"INCEpTION's export of document {document} is damaged or incomplete.") from error
 
     def upload(self, document: int, user: str, xmi: str) -> None:
-        """Replaces all of that user's annotations on the document."""
+        """Replace all of that user's annotations on the document."""
         path, content = f"documents/{document}/annotations/{quote(user, safe='')}", ("document.xmi", xmi.encode())
         self._send("POST", path, data={"format": "xmi", "state": "COMPLETE"}, files={"content": content})
 

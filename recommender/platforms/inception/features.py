@@ -9,7 +9,7 @@ from typing import Literal
 from cassis import TypeSystem, load_typesystem
 from cassis.typesystem import Type
 
-from recommender.documents import Kind, Label, Target
+from recommender.domain.documents import Kind, Label, Target
 from recommender.errors import BadInputError, UnsupportedError, shorten
 from recommender.platforms.inception.messages import Metadata
 from recommender.platforms.parsing import parse_xml
@@ -35,7 +35,10 @@ Values = Literal["string", "array", "boolean", "link"]
 
 @dataclass(frozen=True)
 class Feature:
-    """`ends` lists the types of the spans that a relation or link joins, by the target of the marks they become."""
+    """A feature of a layer.
+
+    `ends` lists the types of the spans that a relation or link joins, by the target of the marks they become.
+    """
 
     types: TypeSystem
     layer: str
@@ -102,30 +105,30 @@ def find_feature(type_system: str, layer: str, name: str) -> Feature:
 
 
 def layers_of(types: TypeSystem) -> list[Type]:
-    """The layers that people work on."""
+    """Return the layers that people work on."""
     return [one for one in types.get_type(_ANNOTATION).descendants if not any(part in one.name for part in _STRUCTURE)]
 
 
 def label_features(type_system: str) -> Iterator[tuple[str, str]]:
-    """Those layers, each with every feature that holds strings."""
+    """Return the layers that people work on, each with every feature that holds strings."""
     for layer in layers_of(_read_types(type_system)):
         held = (one for one in layer.features if one.rangeType.name in ("uima.cas.String", "uima.cas.StringArray"))
         yield from ((layer.name, one.name.removesuffix("_")) for one in held)
 
 
 def link_type(types: TypeSystem, layer: str, name: str) -> Type | None:
-    """The type of an array's elements. cassis may leave a placeholder without features in its place."""
+    """Return the type of an array's elements. cassis may leave a placeholder without features in its place."""
     element = types.get_type(layer).get_feature(python_name(name)).elementType
     return types.get_type(element.name) if element else None
 
 
 def python_name(feature: str) -> str:
-    """cassis renames the two features whose names it needs itself."""
+    """Return a feature's name in cassis, which renames the two whose names it needs itself."""
     return f"{feature}_" if feature in ("self", "type") else feature
 
 
 def _span_types(types: TypeSystem, name: str) -> tuple[str, ...]:
-    """A type with its subtypes. The type of all annotations stands for any span layer."""
+    """Return a type with its subtypes. The type of all annotations stands for any span layer."""
     return tuple(
         one.name
         for one in types.get_type(name).descendants
@@ -135,7 +138,7 @@ def _span_types(types: TypeSystem, name: str) -> tuple[str, ...]:
 
 @lru_cache(maxsize=16)
 def _read_types(xml: str) -> TypeSystem:
-    """Every request repeats the type system, and loading it takes longer than all the rest of a small request."""
+    """Read a type system. The result is cached, because loading takes longer than the rest of a small request."""
     parse_xml(xml, "The type system")
     try:
         return load_typesystem(xml.strip())

@@ -8,8 +8,8 @@ from msgspec import Meta, Raw, Struct
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
 
-from recommender import limits
-from recommender.documents import FLAG, Label
+from recommender.domain import limits
+from recommender.domain.documents import FLAG, Label
 from recommender.errors import LimitError
 from recommender.platforms.parsing import decode
 
@@ -67,7 +67,7 @@ class SentDocument(Struct, rename="camel", frozen=True):
         return XmiDocument(xmi=decode(self.xmi, str).encode(), document_id=self.document_id, user_id=self.user_id)
 
 
-class Train(_Message):
+class TrainDocuments(_Message):
     type_system: str
     metadata: Metadata
     documents: list[XmiDocument]
@@ -77,8 +77,12 @@ def entry_key(user: str, document: int) -> str:
     return f"{user}/{document}"
 
 
+def document_name(document: int, annotator: str = "") -> str:
+    return f"Document {document} of {annotator}" if annotator else f"Document {document}"
+
+
 def by_annotator(documents: Sequence[SentDocument]) -> dict[str, list[SentDocument]]:
-    """A request carries one annotator's documents, and perhaps some that they have not opened yet."""
+    """Group a request's documents by annotator. Those that nobody has opened yet count as the annotator's own."""
     annotators = {document.user_id for document in documents}
     return {
         annotator: [
@@ -105,14 +109,14 @@ class Tagset(_Message):
     targets: list[TagsetTarget] = []
 
 
-class Predict(_Message):
+class PredictDocument(_Message):
     type_system: str
     metadata: Metadata
     document: XmiDocument
     tagsets: list[Tagset] | None = None
 
     def labels(self, layer: str, feature: str) -> tuple[Label, ...] | None:
-        """A feature's tags, or None where it has none."""
+        """Return a feature's tags, or None where it has none."""
         tags = {
             tag.tag: Label(tag.tag, tag.tag, tag.description or "")
             for tagset in self.tagsets or []

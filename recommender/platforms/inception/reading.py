@@ -2,12 +2,14 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 
 from cassis import TypeSystem
 from cassis.typesystem import Feature as UimaFeature
 from lxml import etree
 
-from recommender.documents import Document, Entry, Mark, Span
+from recommender.domain.documents import Document, Entry, Mark, Span, Target
+from recommender.domain.limits import checked_length
 from recommender.platforms.inception.features import (
     DEPENDENT,
     GOVERNOR,
@@ -20,7 +22,6 @@ from recommender.platforms.inception.features import (
 )
 from recommender.platforms.inception.messages import XmiDocument
 from recommender.platforms.inception.xmi import View, viewing
-from recommender.platforms.parsing import checked_length
 
 # A longer value of a span's feature is a comment, which says nothing about the span's kind.
 _LONGEST_KIND = 40
@@ -28,7 +29,7 @@ _NUMBERS = {f"uima.cas.{name}" for name in ("Boolean", "Byte", "Short", "Integer
 
 
 def read_entry(source: XmiDocument, features: Sequence[Feature], *, with_tokens: bool = False) -> Entry:
-    """A document with the annotator's marks for these features. A mark without a label is an empty feature.
+    """Return a document with the annotator's marks for these features. A mark without a label is an empty feature.
 
     The spans that a relation or link may join are marks too. Their first label is their type.
     """
@@ -48,14 +49,14 @@ def read_entry(source: XmiDocument, features: Sequence[Feature], *, with_tokens:
 
 
 def read_suggestions(xmi: str, feature: Feature) -> list[tuple[Mark, float]]:
-    """What another recommender's reply suggests, with the scores. An unset score is 0."""
+    """Return what another recommender's reply suggests, with the scores. An unset score is 0."""
     with viewing(xmi, "The reply") as view:
         suggested = ((element, mark) for element, mark in _marks(view, feature) if element.get(PREDICTED) == "true")
         return [(mark, float(element.get(f"{feature.name}_score", 0))) for element, mark in suggested]
 
 
 def contents_of(xmi: str | bytes, types: TypeSystem) -> Counter[tuple[object, ...]]:
-    """Every annotation on the layers that people work on, in a form that stays the same when UIMA saves it anew."""
+    """Return every annotation on people's layers, in a form that stays the same when UIMA saves it again."""
     contents = Counter[tuple[object, ...]]()
     with viewing(xmi, "The document") as view:
         for layer in layers_of(types):
@@ -66,7 +67,7 @@ def contents_of(xmi: str | bytes, types: TypeSystem) -> Counter[tuple[object, ..
 
 
 def _value(view: View, element: etree._Element, feature: UimaFeature, types: TypeSystem) -> object:
-    """Ids change with each saving, and UIMA may or may not write a default."""
+    """Return a feature's value in a stable form. Ids change with each saving, and UIMA may leave out a default."""
     name, kind = feature.name.removesuffix("_"), feature.rangeType.name
     value = element.get(name, "")
     if kind == "uima.cas.StringArray":
@@ -117,9 +118,19 @@ def _labels(values: Iterable[str | None]) -> tuple[str, ...]:
 
 
 def _apart(tokens: Iterable[Span]) -> Iterator[Span]:
-    """The parts of a contraction may share their offsets, and a token may be empty."""
+    """Return tokens that do not overlap. The parts of a contraction may share offsets, and a token may be empty."""
     reached = 0
     for start, end in tokens:
         if reached <= start < end:
             yield start, end
             reached = end
+
+
+def read_for(source: XmiDocument, target: Target, *features: Feature) -> Entry:
+    """Read a document with as much of its structure as a target needs."""
+    return read_entry(source, features, with_tokens=target.kind != "sentence" and not target.by_character)
+
+
+def teaching(entry: Entry, target: Target) -> Entry:
+    """Return the entry without any mark if it has none for the target. Spans alone say nothing of their relations."""
+    return entry if any(mark.target == target.name for mark in entry.marks) else replace(entry, marks=())

@@ -7,7 +7,7 @@ from itertools import count
 
 from lxml import etree
 
-from recommender.documents import Advice, Entry, Span
+from recommender.domain.documents import Advice, Entry, Span
 from recommender.errors import BadInputError
 from recommender.platforms.inception.features import (
     DEPENDENT,
@@ -25,16 +25,19 @@ _ILLEGAL_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uff
 
 
 def legal(text: str) -> str:
-    """As INCEpTION does it: a space for each character that XML cannot hold, so that offsets stay."""
+    """Replace each character that XML cannot hold with a space, as INCEpTION does, so that offsets stay the same."""
     return text if text.isprintable() else _ILLEGAL_IN_XML.sub(" ", text)
 
 
 def write_reply(entry: Entry, feature: Feature, advice: Sequence[Advice]) -> dict[str, str]:
-    """The text, the suggestions and their ends, which is all that INCEpTION reads. Older releases reject other keys."""
+    """Return the text, the suggestions and their ends, which is all that INCEpTION reads.
+
+    Older releases reject other keys.
+    """
     known = {one.name for one in feature.types.get_type(feature.layer).all_features}
     if advice and PREDICTED not in known:
         raise BadInputError(f"The type system lacks {PREDICTED}, so it is not that of a predict request.")
-    writer, score = Writer(blank_view(entry.document.texts[TEXT], feature), entry, feature), f"{feature.name}_score"
+    writer, score = XmiWriter(blank_view(entry.document.texts[TEXT], feature), entry, feature), f"{feature.name}_score"
     for one in advice:
         for option in one.options:
             extras = {PREDICTED: "true", score: str(option.score), f"{score}_explanation": legal(option.explanation)}
@@ -53,7 +56,7 @@ def blank_view(text: str, feature: Feature) -> View:
     return View(root, "The document")
 
 
-class Writer:
+class XmiWriter:
     """Adds a feature's annotations to a document. `entry` tells the types of the spans that relations join."""
 
     def __init__(self, view: View, entry: Entry, feature: Feature) -> None:
@@ -87,7 +90,7 @@ class Writer:
         self.fill(self.annotate(self._feature.layer, span, extras) if cleared is None else cleared, labels, advice.to)
 
     def add_answer(self, advice: Advice) -> None:
-        """The chosen labels: together in an array, or else each as an annotation of its own."""
+        """Add the chosen labels, either together in an array or each as an annotation of its own."""
         for labels in [advice.labels] if self._feature.values == "array" else [[label] for label in advice.labels]:
             self.add(advice, labels)
 
@@ -99,7 +102,7 @@ class Writer:
         return element
 
     def end(self, role: str, span: Span) -> str:
-        """The id of the span that a relation or link joins. One that the document lacks is added."""
+        """Return the id of the span that a relation or link joins. One that the document lacks is added."""
         key = self._end_types[role, span], span
         if key not in self._ends:
             self._ends[key] = self.annotate(*key).get(ID, "")
@@ -137,7 +140,7 @@ class Writer:
         return {(name, self._view.span(one)): one.get(ID, "") for name in names for one in self._view.select([name])}
 
     def _holder(self, element: etree._Element, array: str) -> tuple[etree._Element, str]:
-        """Where an array's elements go, and under which name."""
+        """Return where an array's elements go, and under which name."""
         name = self._feature.name
         if not self._feature.is_shared:
             return element, name

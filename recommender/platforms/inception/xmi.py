@@ -6,7 +6,7 @@ from functools import cached_property, lru_cache
 
 from lxml import etree
 
-from recommender.documents import Span
+from recommender.domain.documents import Span
 from recommender.errors import BadInputError, shorten
 from recommender.platforms.offsets import Utf16
 from recommender.platforms.parsing import parse_xml
@@ -22,7 +22,10 @@ def tag_of(type_name: str) -> str:
 
 
 class View:
-    """`what` names the document in errors. Deleted annotations may still be in the XMI, but are not indexed."""
+    """The text and annotations of an XMI document.
+
+    `what` names the document in errors. Deleted annotations may still be in the XMI, but are not indexed.
+    """
 
     def __init__(self, root: etree._Element, what: str) -> None:
         sofa = next((one for one in root.iterchildren(f"{CAS}Sofa") if one.get("sofaID") == "_InitialView"), None)
@@ -61,13 +64,13 @@ class View:
         return self.spans([element])[0]
 
     def span_at(self, element: etree._Element, reference: str) -> Span | None:
-        """The span of the annotation that a feature refers to, if it is still there."""
+        """Return the span of the annotation that a feature refers to, if it is still there."""
         return self.span(self.by_id[key]) if (key := element.get(reference)) in self._members else None
 
 
 @contextmanager
 def viewing(xmi: str | bytes, what: str) -> Iterator[View]:
-    """A reference or number that turns out to be wrong inside the block becomes a message."""
+    """Yield a view of an XMI document. A wrong reference or number inside the block raises BadInputError."""
     try:
         yield View(parse_xml(xmi.decode() if isinstance(xmi, bytes) else xmi, what), what)
     except UnicodeDecodeError as error:

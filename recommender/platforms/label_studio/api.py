@@ -32,7 +32,10 @@ _FIXES = {
 
 
 class LabelStudioApi:
-    """`token` is a legacy token, or a personal one, which is exchanged for an access token as needed."""
+    """A client for one project.
+
+    `token` is a legacy token, or a personal one, which is exchanged for an access token as needed.
+    """
 
     def __init__(self, url: str, token: str, project: int) -> None:
         self.project = project
@@ -61,12 +64,12 @@ class LabelStudioApi:
         return details
 
     def listed(self, what: str) -> list[dict[str, Any]]:
-        """The project's `ml` backends, `webhooks` or `dm/views`."""
+        """Return the project's `ml` backends, `webhooks` or `dm/views`."""
         found: list[dict[str, Any]] = self.call("GET", f"{what}/", project=self.project)
         return found
 
     def pages(self) -> Iterator[list[dict[str, Any]]]:
-        """All tasks, with their annotations and predictions. An installation may send fewer on a page than asked."""
+        """Yield all tasks a page at a time, with their annotations and predictions. Pages may be shorter than asked."""
         read = 0
         for page in count(1):
             try:
@@ -79,15 +82,15 @@ class LabelStudioApi:
             if (read := read + len(reply["tasks"])) >= reply["total"] or not reply["tasks"]:
                 return
 
-    def predictions(self, **where: object) -> list[messages.Prediction]:
-        return [parse_value(messages.Prediction, one) for one in self.call("GET", "predictions/", **where)]
+    def predictions(self, **where: object) -> list[messages.StoredPrediction]:
+        return [parse_value(messages.StoredPrediction, one) for one in self.call("GET", "predictions/", **where)]
 
     def annotations(self, task: str) -> list[messages.Annotation]:
-        """Asking for the task itself could set off a prediction."""
+        """Return a task's annotations. Asking for the task itself could set off a prediction."""
         return [parse_value(messages.Annotation, one) for one in self.call("GET", f"tasks/{task}/annotations/")]
 
     def has_draft(self, task: str) -> bool:
-        """Whether anyone has begun to work on the task."""
+        """Return whether anyone has begun to work on the task."""
         return bool(self.call("GET", f"tasks/{task}/drafts"))
 
     def _authorise(self) -> None:
@@ -101,6 +104,6 @@ class LabelStudioApi:
 
 
 def _detail(body: str) -> str:
-    """The part of an error's JSON that says what is wrong."""
+    """Return the part of an error's JSON that says what is wrong."""
     start = max(body.find('"validation_errors"'), body.find('"detail"'))
     return shorten(redact(body[start:]), 300) if start >= 0 else ""

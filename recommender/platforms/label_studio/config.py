@@ -9,8 +9,8 @@ from typing import Literal
 
 from lxml import etree
 
-from recommender import limits
-from recommender.documents import FLAG, PARAGRAPH_BREAK, Kind, Label, Target
+from recommender.domain import limits
+from recommender.domain.documents import FLAG, PARAGRAPH_BREAK, Kind, Label, Target
 from recommender.errors import UnsupportedError, shorten
 from recommender.platforms.parsing import parse_xml
 
@@ -46,7 +46,10 @@ class Source:
 
 @dataclass(frozen=True)
 class Control:
-    """`type` is that of its results. `conditions` are on the task's choices, and `region_conditions` on a region's."""
+    """A control of a labelling config.
+
+    `type` is that of its results. `conditions` are on the task's choices, and `region_conditions` on a region's.
+    """
 
     name: str
     to_name: str
@@ -61,9 +64,10 @@ class Control:
 
 @dataclass(frozen=True)
 class LabellingConfig:
-    """`controls` lists those that others rest on first. The flag control's only label is the flag.
+    """What a labelling config says.
 
-    `refusals` says for each unsupported control why it is left alone.
+    `controls` lists those that others rest on first. The flag control's only label is the flag. `refusals` says for
+    each unsupported control why it is left alone.
     """
 
     sources: dict[str, Source]
@@ -104,7 +108,7 @@ class LabellingConfig:
 
 @lru_cache(maxsize=256)
 def read_config(xml: str) -> LabellingConfig:
-    """Unsupported controls are left alone. If there is no other, the error says what is wrong with each."""
+    """Read the supported controls. If there is none, raise an error that says what is wrong with each of the others."""
     root = parse_xml(xml, "The labelling config")
     objects = [e for e in root.iter() if _tag(e) in _OBJECT_TAGS and VARIABLE.search(e.get("value", ""))]
     sources = {source.name: source for source in map(_source, objects)}
@@ -147,7 +151,7 @@ def read_config(xml: str) -> LabellingConfig:
 
 
 def path_label(path: Sequence[object]) -> str:
-    """The label for a path through a taxonomy."""
+    """Return the label for a path through a taxonomy."""
     return json.dumps([str(step) for step in path], ensure_ascii=False)
 
 
@@ -187,7 +191,7 @@ def _refusal(element: etree._Element, control: Control, sources: dict[str, Sourc
 
 
 def _labels(control: etree._Element) -> tuple[Label, ...]:
-    """Results hold a choice's alias where it has one."""
+    """Return a control's labels. Results hold a choice's alias where it has one."""
     if _tag(control) == "rating":
         most = _attribute(control, "maxRating")
         stars = min(int(most[:9]), limits.LABELS + 1) if most.isdecimal() else _USUAL_STARS

@@ -72,7 +72,7 @@ class Annotation(BaseModel):
         return not self.was_cancelled and not converted
 
 
-class Prediction(BaseModel):
+class StoredPrediction(BaseModel):
     id: int = 0
     task: int = 0
     model_version: str | None = None
@@ -80,17 +80,20 @@ class Prediction(BaseModel):
     created_at: Time | None = None
 
 
-class Task(BaseModel):
+class SentTask(BaseModel):
     id: int
     data: dict[str, Any]
     annotations: Annotated[list[Annotation], BeforeValidator(_as_list)] = []
     drafts: Annotated[list[Draft | int], BeforeValidator(_as_list)] = []
 
 
-class ListedTask(Task):
-    """Its `drafts` are only those of the token's owner, while `draft_exists` tells of anyone's."""
+class ListedTask(SentTask):
+    """A task as the API lists it.
 
-    predictions: list[Prediction] = []
+    Its `drafts` are only those of the token's owner, while `draft_exists` tells of anyone's.
+    """
+
+    predictions: list[StoredPrediction] = []
     draft_exists: bool = False
 
 
@@ -103,10 +106,10 @@ class Parameters(BaseModel):
     context: Draft | None = None
 
 
-class Predict(BaseModel):
+class PredictTasks(BaseModel):
     project: ProjectKey
     label_config: str
-    tasks: list[Task]
+    tasks: list[SentTask]
     params: Parameters | None = None
 
     @property
@@ -115,20 +118,21 @@ class Predict(BaseModel):
         return self.params.context.result if self.params and self.params.context else []
 
 
-class Train(BaseModel):
+class TrainTasks(BaseModel):
     """Sent in place of the START_TRAINING webhook under a feature flag."""
 
     project: ProjectKey
     label_config: str
-    tasks: list[Task] = Field(alias="annotations")
+    tasks: list[SentTask] = Field(alias="annotations")
 
 
-class Project(BaseModel):
+class ProjectDetails(BaseModel):
     id: int
     created_at: Time
     label_config: str
     title: str | None = None
     total_annotations_number: int | None = None
+    task_number: int | None = None
 
     @property
     def key(self) -> str:
@@ -140,11 +144,14 @@ class Reference(BaseModel):
 
 
 class Webhook(BaseModel):
-    """`annotation` and `task` run in parallel. `annotations` and `tasks` name what was deleted or imported."""
+    """An event.
+
+    `annotation` and `task` run in parallel. `annotations` and `tasks` name what was deleted or imported.
+    """
 
     action: str
-    project: Project
+    project: ProjectDetails
     annotation: Annotated[list[Annotation], BeforeValidator(_as_list)] = []
-    task: Annotated[list[Task], BeforeValidator(_as_list)] = []
+    task: Annotated[list[SentTask], BeforeValidator(_as_list)] = []
     annotations: list[Reference] = []
     tasks: list[Reference] = []

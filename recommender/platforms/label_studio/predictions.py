@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from recommender.documents import FLAG, Advice, Document, Reply, Span
+from recommender.domain.documents import FLAG, Advice, Document, Reply, Span, Triaged
 from recommender.errors import shorten
 from recommender.platforms.label_studio.config import Condition, Control, LabellingConfig
 from recommender.platforms.label_studio.values import places_in, write_labels
@@ -15,17 +15,17 @@ Chosen = Mapping[str, set[str]]
 # By object and span, the id of a region.
 RegionIds = Mapping[tuple[str, Span], str]
 
+# Label Studio sorts by score only the predictions that are named like the backend.
+TITLE_OF_BACKEND = "Araida"
 # Of a task's regions and relations, the explanation field lists this many, the most doubtful first.
 _EXPLAINED = 3
 
 
 def write_prediction(
-    config: LabellingConfig, document: Document, replies: Mapping[str, Reply], version: str, notice: str | None
+    config: LabellingConfig, document: Document, triaged: Triaged, version: str
 ) -> dict[str, Any] | list[Any]:
-    """One task's entry in a predict reply, from the replies by control name. An empty list abstains.
-
-    A `notice` raises the flag, and says why if no explanation does.
-    """
+    """Return one task's prediction. An empty list tells Label Studio that there is none."""
+    replies, notice = triaged.replies, triaged.notice
     shown = _visible(config, replies)
     if not (shown or notice):
         return []
@@ -45,7 +45,7 @@ def write_prediction(
 def write_machine_labels(
     config: LabellingConfig, document: Document, replies: Mapping[str, Reply], note: str
 ) -> list[Result]:
-    """The results of an annotation that says that no person made it."""
+    """Return the results of an annotation that says that no person made it."""
     shown = {control.name: replies[control.name] for control in _visible(config, replies)}
     results = [one | {"meta": {"text": [note]}} for one in write_results(config, document, shown, {})]
     return results + ([_result(config.explanation, {"text": [note]})] if config.explanation else [])
@@ -54,7 +54,10 @@ def write_machine_labels(
 def write_results(
     config: LabellingConfig, document: Document, replies: Mapping[str, Reply], drawn: RegionIds
 ) -> list[Result]:
-    """The results for the controls with a reply. Relations may also lead to the regions that a person has `drawn`."""
+    """Return the results for the controls with a reply.
+
+    Relations may also lead to the regions that a person has `drawn`.
+    """
     places = {name: places_in(source, document) for name, source in config.sources.items()}
     results: list[Result] = []
     ids: dict[tuple[str, Span], str] = {}
@@ -110,14 +113,17 @@ def _lines(config: LabellingConfig, control: Control, document: Document, reply:
 
 
 def _score(control: Control, reply: Reply) -> float:
-    """How likely the suggestion needs no correction. For a set of labels, the share of it that is expected to hold."""
+    """Return how likely the suggestion needs no correction.
+
+    For a set of labels, the share of it that is expected to hold.
+    """
     if control.kind != "text":
         return math.exp(-reply.risk)
     return reply.advice[0].score if reply.advice and not control.several else 1 - reply.risk
 
 
 def _visible(config: LabellingConfig, replies: Mapping[str, Reply]) -> list[Control]:
-    """A choice in a hidden control would be submitted unseen, and then learnt as a person's decision."""
+    """Return the controls that would be shown. A choice in a hidden one would be submitted unseen, and then learnt."""
     shown = [control for control in config.controls if control.name in replies]
     while True:
         chosen = {

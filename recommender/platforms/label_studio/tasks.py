@@ -5,25 +5,25 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from recommender.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Span
+from recommender.domain.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Span
+from recommender.domain.limits import checked_length
 from recommender.errors import BadInputError, shorten
 from recommender.platforms.label_studio.config import VARIABLE, LabellingConfig, Source
-from recommender.platforms.label_studio.messages import Annotation, Result, Task
+from recommender.platforms.label_studio.messages import Annotation, Result, SentTask
 from recommender.platforms.label_studio.values import places_in, read_labels
-from recommender.platforms.parsing import checked_length
 
 # By id, a region's object and span.
 Regions = dict[str, tuple[str, Span]]
 
 
-def read_document(task: Task, config: LabellingConfig) -> Document:
-    """A text that the task lacks is empty, as it is in the editor."""
+def read_document(task: SentTask, config: LabellingConfig) -> Document:
+    """Return a task's texts. A text that the task lacks is empty, as it is in the editor."""
     texts = {source.field: _text_of(source, task.data) for source in config.sources.values()}
     checked_length("".join(texts.values()), f"Task {task.id}")
     return Document(str(task.id), texts)
 
 
-def check_data(task: Task, config: LabellingConfig) -> None:
+def check_data(task: SentTask, config: LabellingConfig) -> None:
     """Refuse a task that has none of the config's keys: its annotation could teach nothing."""
     keys = {re.split(r"[.\[]", path)[0] for field in config.fields for path in VARIABLE.findall(field)}
     if not any(key.split(".")[0] in keys for key in task.data):
@@ -32,7 +32,7 @@ def check_data(task: Task, config: LabellingConfig) -> None:
 
 
 def read_entry(annotation: Annotation, document: Document, config: LabellingConfig) -> Entry:
-    """Keeps the marks of the learnt controls, so never our own flag, and none at all that no person decided."""
+    """Return an annotation's marks for the learnt controls. It has none if no person decided them."""
     marks = []
     if annotation.is_human:
         marks = read_marks(annotation.result, document, config)[0]
@@ -56,7 +56,7 @@ def read_entry(annotation: Annotation, document: Document, config: LabellingConf
 
 
 def asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
-    """Whether the person ticked the flag, and did not merely leave ours or another's ticked."""
+    """Return whether the person ticked the flag, and did not merely leave ours or another's ticked."""
     if config.flag is None or annotation.author != annotation.creator:
         return False
     own = (one for one in annotation.result if one.from_name == config.flag.name and one.origin != "prediction")
@@ -64,7 +64,7 @@ def asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
 
 
 def read_marks(results: Sequence[Result], document: Document, config: LabellingConfig) -> tuple[list[Mark], Regions]:
-    """The marks of the learnt controls. A result that lies outside its text is passed over."""
+    """Return the marks of the learnt controls. A result that lies outside its text is passed over."""
     controls = {control.name: control for control in config.controls}
     places = {name: places_in(source, document) for name, source in config.sources.items()}
     marks: list[Mark] = []
@@ -107,7 +107,7 @@ def _text_of(source: Source, data: dict[str, Any]) -> str:
 
 
 def _look_up(data: Any, path: str) -> Any:
-    """`path` is a key, or keys and indexes such as `turns[0].text`."""
+    """Return the value at `path`, which is a key, or keys and indexes such as `turns[0].text`."""
     for step in [path] if isinstance(data, dict) and path in data else re.findall(r"\w+", path):
         if isinstance(data, list):
             data = {str(index): item for index, item in enumerate(data)}

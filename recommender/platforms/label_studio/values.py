@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from itertools import accumulate, chain, zip_longest
 from typing import Any
 
-from recommender.documents import PARAGRAPH_BREAK, Document, Span
+from recommender.domain.documents import PARAGRAPH_BREAK, Document, Span
 from recommender.platforms.label_studio.config import VARIABLE, Control, Source, path_label
 from recommender.platforms.offsets import Utf16
 
@@ -48,7 +48,7 @@ class TextPlaces:
         ]
 
     def read(self, value: dict[str, Any]) -> Span | None:
-        """None if the value names no place in the data."""
+        """Return the span that a value names, or None if that is no place in the text."""
         try:
             start, end = int(value["start"]), int(value["end"])
         except LookupError, OverflowError, TypeError, ValueError:
@@ -90,7 +90,7 @@ class ParagraphPlaces:
         self._starts = list(accumulate((len(paragraph) + 1 for paragraph in paragraphs), initial=0))
 
     def read(self, value: dict[str, Any]) -> Span | None:
-        """None if the value names no place in the text."""
+        """Return the span that a value names, or None if that is no place in the text."""
         try:
             start, end = int(value["start"]), int(value["end"])
             if min(start, end) >= 0:

@@ -1,0 +1,1 @@
+"""Reads labelled files into entries, and writes a project's labels back to files."""

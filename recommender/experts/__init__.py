@@ -1,0 +1,1 @@
+"""Decides what experts label: the queue, its budget, the audit, and the error bound on the rest."""

@@ -1,0 +1,191 @@
+"""The gate: how far to trust the base on each unit, λ, and the joint prediction (Araida, section 3.2)."""
+
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+from torch import Tensor
+from torch.nn.functional import binary_cross_entropy, mse_loss
+
+from recommender.domain.arrays import Arrays, Floats, Ints, align, includes, multi_hot, to_scores
+from recommender.learning.evidence import Evidence, choose, top_two
+from recommender.learning.networks import Weights, descend, forward, new_network, seeded, settle, tensor, tensors
+from recommender.learning.votes import tally
+
+# Above this, a matrix of label by label has more numbers than any project has examples.
+_MOST_MIXED_LABELS = 200
+# Remoteness is the squared distance to the nearest neighbour, as a share of that to the farthest.
+_USUAL_COPY_REMOTENESS, _COPY_STEEPNESS = 0.35, 12.0
+_ALONE = 0.3
+
+
+@dataclass(frozen=True)
+class GateOutput:
+    probabilities: Floats
+    base_weights: Floats
+
+
+class Gate(Protocol):
+    def fit(self, evidence: Evidence, answers: Ints) -> Arrays: ...
+
+    def relabel(self, weights: Arrays, fitted: tuple[str, ...], wanted: tuple[str, ...]) -> Arrays:
+        """Carry fitted weights over to another list of labels."""
+
+    def without_label_preferences(self, weights: Arrays) -> Arrays:
+        """Return weights that treat all labels alike, and so cannot give away one example's label."""
+
+    def weigh(self, weights: Arrays, evidence: Evidence) -> GateOutput: ...
+
+
+class PrintedGate:
+    """Equation 1: λ·f + (1 − λ)·g, where λ learns by squared error whether the base is right."""
+
+    def fit(self, evidence: Evidence, answers: Ints) -> Arrays:
+        inputs = tensor(signed_distances(evidence))
+        start = new_network(inputs.shape[1], 32, 1)
+        if not len(answers):
+            return start
+        right, generator = tensor(includes(answers, evidence.base.argmax(1)).astype(np.float32)), seeded()
+
+        def loss(weights: Weights) -> Tensor:
+            return mse_loss(forward(weights, inputs, dropout=generator)[:, 0].sigmoid(), right)
+
+        return descend(start, loss, steps=100, rate=0.01)
+
+    def relabel(self, weights: Arrays, fitted: tuple[str, ...], wanted: tuple[str, ...]) -> Arrays:
+        return weights
+
+    def without_label_preferences(self, weights: Arrays) -> Arrays:
+        return weights
+
+    def weigh(self, weights: Arrays, evidence: Evidence) -> GateOutput:
+        trust = forward(tensors(weights), tensor(signed_distances(evidence))).sigmoid().numpy()
+        trust = np.where(evidence.graded[:, None], trust, trust >= 0.5) * evidence.answered[:, None]
+        return GateOutput(trust * evidence.base + (1 - trust) * evidence.memory, trust[:, 0])
+
+
+def signed_distances(evidence: Evidence) -> Floats:
+    """Return the paper's input to λ: D ⊙ E − D ⊙ (1 − E)."""
+    distances = np.where(np.isfinite(evidence.distances), evidence.distances, 0)
+    return np.where(evidence.base_right, distances, -distances)
+
+
+@dataclass(frozen=True)
+class PooledGate:
+    """Weighs scores in place of probabilities, and learns from the likelihood of the result, which calibrates it.
+
+    Beside λ it learns how much the labels' names say, and which labels speak for which: a score for "very positive"
+    is also evidence for "positive". It also learns how close a neighbour must be for its label to be copied whatever
+    the scores say, so that one correction carries over to a rewording, and how much the decisions on the same word in
+    other contexts say. Beside a wrapped base, the head's scores count on the memory's side.
+    """
+
+    several: bool = False
+
+    def fit(self, evidence: Evidence, answers: Ints) -> Arrays:
+        inputs = self._inputs(evidence)
+        _, label_count, name_count = evidence.names.shape
+        start = new_network(inputs["context"].shape[1], 8, 1) | {
+            "scales": np.log([1.5, 5.0, 0.7] if evidence.helper.shape[1] else [1.0, 8.0]),
+            "level": np.array([-2.0 * self.several]),
+            "alike": np.ones(1),
+            "names": np.full(name_count, 3.0),
+            "offsets": np.zeros(label_count),
+            "near_copy": np.array([_COPY_STEEPNESS * _USUAL_COPY_REMOTENESS]),
+        }
+        if label_count <= _MOST_MIXED_LABELS:
+            start["mixing"] = np.zeros((label_count, label_count))
+        if not len(answers):
+            return start
+        # Laplace's rule: n successes in a row do not make the next one certain.
+        smoothing = 1 / (len(answers) + 2)
+        targets = tensor((1 - smoothing) * multi_hot(answers, label_count) + smoothing / label_count)
+        stiffness = {
+            "": 10.0,
+            "scales": 2.0,
+            "names": 0.25,
+            "level": 0.25,
+            "alike": 1.0,
+            "offsets": 2.0,
+            "near_copy": 1.0,
+            "mixing": 5.0 * label_count,
+        }
+
+        def loss(weights: Weights) -> Tensor:
+            probabilities = self._pool(weights, inputs)[0]
+            if self.several:
+                return binary_cross_entropy(probabilities.clamp(1e-7, 1 - 1e-6), targets, reduction="sum")
+            return -(targets * probabilities.clamp(min=1e-12).log()).sum()
+
+        return settle(start, loss, stiffness=stiffness)
+
+    def relabel(self, weights: Arrays, fitted: tuple[str, ...], wanted: tuple[str, ...]) -> Arrays:
+        moved = weights | {"offsets": align(weights["offsets"], fitted, wanted)}
+        if "mixing" in weights:
+            moved["mixing"] = align(align(weights["mixing"], fitted, wanted).T, fitted, wanted).T
+        return moved
+
+    def without_label_preferences(self, weights: Arrays) -> Arrays:
+        return {name: 0 * array if name in ("offsets", "mixing") else array for name, array in weights.items()}
+
+    def weigh(self, weights: Arrays, evidence: Evidence) -> GateOutput:
+        probabilities, trust = self._pool(tensors(weights), self._inputs(evidence))
+        return GateOutput(probabilities.numpy(), trust[:, 0].numpy())
+
+    def _inputs(self, evidence: Evidence) -> Weights:
+        base = to_scores(evidence.base, several=self.several)
+        helper = {"helper": to_scores(evidence.helper, several=self.several)} if evidence.helper.shape[1] else {}
+        memory = evidence.memory if self.several else evidence.memory - evidence.memory.mean(1, keepdims=True)
+        likeness = evidence.alike * np.square(evidence.cosines)
+        context = np.column_stack(
+            [
+                evidence.local_mean((2 * evidence.base_right - 1) * np.maximum(evidence.cosines, 0)),
+                evidence.local_mean(evidence.cosines),
+                top_two(evidence.base),
+                top_two(memory),
+            ]
+        )
+        squared = np.square(np.where(np.isfinite(evidence.distances), evidence.distances, 0))
+        return tensors(
+            {
+                "context": context,
+                "base": base,
+                "answered": evidence.answered[:, None].astype(np.float32),
+                **helper,
+                "memory": memory,
+                "alike": tally(likeness / (likeness.sum(1, keepdims=True) + 0.3), evidence.answers, base.shape[1]),
+                "names": evidence.names,
+                "nearest": multi_hot(evidence.answers[:, 0], base.shape[1]),
+                "remoteness": (squared[:, :1] + 1e-6) / (squared.max(1, keepdims=True) + 1e-6),
+            }
+        )
+
+    def _pool(self, weights: Weights, inputs: Weights) -> tuple[Tensor, Tensor]:
+        trust = forward(weights, inputs["context"]).sigmoid() * inputs["answered"]
+        scales = weights["scales"].exp()
+        own = scales[1] * inputs["memory"] + (scales[2] * inputs["helper"] if "helper" in inputs else 0)
+        # Without the base, the rest carries the weight that it has beside one, and not twice that.
+        scores = trust * scales[0] * inputs["base"] + (1 - trust - _ALONE * (1 - inputs["answered"])) * own
+        scores = scores + inputs["names"] @ weights["names"] + weights["alike"] * inputs["alike"]
+        if "mixing" in weights:
+            scores = scores + scores @ weights["mixing"]
+        scores = scores + weights["offsets"] + weights["level"]
+        copied = (weights["near_copy"] - _COPY_STEEPNESS * inputs["remoteness"]).sigmoid()
+        return copied * inputs["nearest"] + (1 - copied) * (
+            scores.sigmoid() if self.several else scores.softmax(1)
+        ), trust
+
+
+def fit_cutoff(probabilities: Floats, answers: Ints) -> float:
+    """Return the probability from which a further label is worth suggesting: that with the best F1.
+
+    Ties go to the higher.
+    """
+    truth = multi_hot(answers, probabilities.shape[1])
+
+    def f1(cutoff: float) -> float:
+        chosen = choose(probabilities, cutoff)
+        return float(2 * truth[chosen].sum() / max(float(chosen.sum() + truth.sum()), 1))
+
+    # For calibrated probabilities the best cut-off is half the best F1, so never above 0.5 (Lipton et al. 2014).
+    return float(max(np.linspace(0.5, 0.1, 17), key=f1))

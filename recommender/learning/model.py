@@ -1,0 +1,203 @@
+"""A fitted head, metric, gate and error estimator, with a memory that keeps taking labels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from recommender.config import Settings
+from recommender.domain.arrays import (
+    Bools,
+    Floats,
+    Ints,
+    aligned_probabilities,
+    answers_of,
+    entropy,
+    includes,
+    indices_of,
+    to_scores,
+    unit_length,
+)
+from recommender.domain.units import Batch, Example, Labels, Space, Unit, WrappedBase
+from recommender.learning.correspondence import Correspondence
+from recommender.learning.eat import CalibratedEat, Eat, PrintedEat
+from recommender.learning.evidence import Evidence
+from recommender.learning.gate import Gate, PooledGate, PrintedGate
+from recommender.learning.heads import Head
+from recommender.learning.memory import Memory
+from recommender.learning.metric import project
+from recommender.learning.snapshot import Snapshot
+from recommender.learning.votes import kernel_vote, printed_vote
+
+_VOTES_AT_ONCE = 64
+_NAME_PREFIX = "name:"
+
+
+@dataclass(frozen=True)
+class Method:
+    """What a learner is made of. Without a `wrapped` base, the head is the base."""
+
+    settings: Settings
+    head: Head
+    wrapped: WrappedBase | None = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    """One row per unit."""
+
+    evidence: Evidence
+    probabilities: Floats
+    base_weights: Floats
+    errors: Floats
+
+
+class Model:
+    """Serves a snapshot for today's labels, which may differ from those it was fitted on. The memory starts empty."""
+
+    def __init__(self, method: Method, space: Space, labels: Labels, snapshot: Snapshot) -> None:
+        self.space, self.labels, self.snapshot = space, labels, snapshot
+        settings, header = method.settings, snapshot.header
+        self.gate: Gate = PrintedGate() if settings.follows_paper else PooledGate(labels.several)
+        width = space.layout.sketch or space.layout.width
+        self.memory = Memory(width, size=settings.memory_size, eviction=settings.eviction)
+        self._settings, self._metric = settings, snapshot.parts["metric"]
+        self._head, self._correspondence = method.head, None
+        if method.wrapped:
+            counts = snapshot.parts["wrapped"]["counts"]
+            self._correspondence = Correspondence(method.wrapped, header.vocabulary, header.labels, counts)
+        self._trained_rows = {key: row for row, key in enumerate(snapshot.header.trained)}
+        self._names: list[tuple[slice, Floats]] = []
+        self.relabel(labels)
+
+    @property
+    def cutoff(self) -> float:
+        """The probability from which a further label is suggested."""
+        return float(self.snapshot.parts["sets"]["cutoff"][0]) if "sets" in self.snapshot.parts else math.inf
+
+    @property
+    def eat(self) -> Eat:
+        return (PrintedEat if self._settings.follows_paper else CalibratedEat)(self.cutoff)
+
+    @property
+    def agreement(self) -> float:
+        """How often the next decision on a unit equals the one before."""
+        return float(self.snapshot.parts["repeats"]["agreement"][0])
+
+    def expect(self, queries: int) -> None:
+        """Make many queries in a row quicker, at a cost in memory until it is called with 0."""
+        self.memory.expect(0 if self._settings.follows_paper else queries * self._settings.neighbours)
+
+    def relabel(self, labels: Labels) -> None:
+        """Serve other labels from now on. The memory keeps the decisions on those that remain."""
+        self.memory.relabel(indices_of(self.labels.values, labels.values))
+        self.labels = labels
+        # Centring the names on themselves leaves what tells them apart.
+        names = labels.vectors.astype(np.float32)
+        meaning = [self.space.layout.blocks[block] for block in self.space.layout.meaning]
+        self._names = [(block, unit_length(names[:, block] - names[:, block].mean(0))) for block in meaning]
+        if len(names) and not self._settings.follows_paper:
+            units = [Unit(_NAME_PREFIX + value, (value,)) for value in labels.values]
+            self._store(Batch(units, names), np.arange(len(labels))[:, None], [(0, 0)] * len(labels))
+
+    def remember(self, examples: Sequence[Example], vectors: Floats) -> None:
+        answers = answers_of([example.labels for example in examples], self.labels.values)
+        self._store(Batch([example.unit for example in examples], vectors), answers, [e.order for e in examples])
+
+    def remembered(self) -> list[str]:
+        """Return the keys of the human decisions in the memory."""
+        return [key for key in self.memory.keys if not is_name(key)]
+
+    def predict(self, batch: Batch, *, impartial: bool) -> Prediction:
+        """Predict as if no unit's own label were known. `impartial` also drops what the gate learnt of any label."""
+        evidence, fitted = self.gather(batch, held_out=True), self.snapshot.header.labels
+        gate_weights = self.gate.relabel(self.snapshot.parts["gate"], fitted, self.labels.values)
+        if impartial:
+            gate_weights = self.gate.without_label_preferences(gate_weights)
+        output = self.gate.weigh(gate_weights, evidence)
+        eat_weights = self.eat.relabel(self.snapshot.parts["eat"], fitted, self.labels.values)
+        errors = self.eat.errors(eat_weights, evidence, output.probabilities)
+        return Prediction(evidence, output.probabilities, output.base_weights, errors)
+
+    def project(self, vectors: Floats) -> Floats:
+        return project(self._metric, vectors, self.space.layout)
+
+    def gather(self, batch: Batch, *, held_out: bool) -> Evidence:
+        points = self.project(batch.vectors)
+        found = self.memory.search(batch.units, points, self._settings.neighbours)
+        votes = np.zeros((len(batch), len(self.labels)), np.float32)
+        for rows in (slice(start, start + _VOTES_AT_ONCE) for start in range(0, len(batch), _VOTES_AT_ONCE)):
+            ballot = found.distances[rows], found.answers[rows], len(self.labels)
+            is_printed = self._settings.follows_paper
+            votes[rows] = (
+                printed_vote(*ballot) if is_printed else kernel_vote(*ballot, self.memory.products(found.rows[rows]))
+            )
+
+        names = np.zeros((len(batch), len(self.labels), len(self._names)), np.float32)
+        for column, (block, vectors) in enumerate(self._names):
+            names[..., column] = unit_length(points[:, block]) @ vectors.T
+        base, answered, graded = self._ask_base(batch, held_out=held_out)
+        is_helped = self._correspondence and not self._settings.follows_paper
+        return Evidence(
+            points=points,
+            base=base,
+            answered=answered,
+            graded=graded,
+            helper=self._ask_head(batch, held_out=held_out) if is_helped else base[:, :0],
+            memory=votes,
+            names=names,
+            rows=found.rows,
+            distances=found.distances,
+            cosines=found.cosines,
+            answers=found.answers,
+            alike=found.alike,
+            base_right=found.base_right,
+            base_entropy=found.base_entropy,
+        )
+
+    def _store(self, batch: Batch, answers: Ints, orders: Sequence[tuple[int, int]]) -> None:
+        # The paper asks the current base about each neighbour, even one that it was trained on.
+        opinions, answered, _ = self._ask_base(batch, held_out=not self._settings.follows_paper)
+        self.memory.add(
+            batch.units,
+            self.project(batch.vectors),
+            answers,
+            orders=orders,
+            base_right=includes(answers, opinions.argmax(1)) & answered,
+            base_entropy=entropy(opinions),
+        )
+
+    def _ask_base(self, batch: Batch, *, held_out: bool) -> tuple[Floats, Bools, Bools]:
+        """Return the base's probabilities, whether it answered, and whether it gave scores."""
+        if self._correspondence is None:
+            return self._ask_head(batch, held_out=held_out), np.ones(len(batch), bool), np.ones(len(batch), bool)
+        opinions = self._correspondence.wrapped.opinions(batch.units)
+        translated = self._correspondence.translate(opinions, self.labels)
+        answered = np.array([one is not None for one in opinions], bool)
+        graded = np.array([one is not None and one.graded for one in opinions], bool)
+        return self._hold_out("wrapped", batch, translated) if held_out else translated, answered, graded
+
+    def _ask_head(self, batch: Batch, *, held_out: bool) -> Floats:
+        if not (state := self.snapshot.parts.get("head")):
+            return np.full((len(batch), len(self.labels)), 1 / len(self.labels), np.float32)
+        probabilities = self._for_todays_labels(self._head.scores(state, batch, self.space.layout))
+        return self._hold_out("head", batch, probabilities) if held_out else probabilities
+
+    def _hold_out(self, part: str, batch: Batch, probabilities: Floats) -> Floats:
+        """Replace the rows of the units that the fit learnt."""
+        rows = np.array([self._trained_rows.get(unit.key, -1) for unit in batch.units])
+        if (trained := rows >= 0).any():
+            held_out = self.snapshot.parts["held_out"][part][rows[trained]]
+            scores = to_scores(held_out, several=self.labels.several, floor=1e-12)
+            probabilities[trained] = self._for_todays_labels(scores)
+        return probabilities
+
+    def _for_todays_labels(self, scores: Floats) -> Floats:
+        fitted, today = self.snapshot.header.labels, self.labels
+        return aligned_probabilities(scores, fitted, today.values, several=today.several).astype(np.float32)
+
+
+def is_name(key: str) -> bool:
+    """Return whether a point in the memory stands for a label's name, not for a human decision."""
+    return key.startswith(_NAME_PREFIX)

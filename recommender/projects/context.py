@@ -1,0 +1,77 @@
+"""What every step of the workflow needs to know about one project."""
+
+from collections.abc import Sequence
+
+from recommender.config import Settings
+from recommender.domain.documents import Target
+from recommender.errors import ConfigError
+from recommender.experts.auditing import Auditor
+from recommender.experts.queue import Queue
+from recommender.projects.engine import Engine
+from recommender.store.log import Log
+from recommender.store.pool import Pool
+from recommender.store.targets import targets_of
+from recommender.suggesting.online import OnlineLearner
+
+
+class Context:
+    """One project's label log, settings, documents and learners. It holds nothing else, so it is cheap to make."""
+
+    def __init__(self, engine: Engine, log: Log) -> None:
+        self.engine, self.log = engine, log
+
+    @property
+    def number(self) -> str:
+        """The project's number on its platform."""
+        return self.log.project.partition(".")[0]
+
+    @property
+    def settings(self) -> Settings:
+        return self.engine.learners.settings_of(self.log)
+
+    @property
+    def pool(self) -> Pool:
+        return Pool(self.log, self.settings.experts)
+
+    @property
+    def queue(self) -> Queue:
+        return Queue(self.pool, self.settings)
+
+    @property
+    def auditor(self) -> Auditor:
+        return Auditor(self.pool, self.settings)
+
+    @property
+    def keeps_annotators_apart(self) -> bool:
+        """Whether each annotator has learners of their own, which see no other annotator's work."""
+        return self.log.takes_unfinished_work and not self.settings.share_memory
+
+    def targets(self, among: Sequence[Target] | None = None) -> list[Target]:
+        """Return the targets that get suggestions, out of all the project's or out of those given."""
+        return self.engine.learners.suggested_targets(self.log, among)
+
+    def target_named(self, name: str | None, among: Sequence[Target] | None = None) -> Target:
+        """Return the target with a name, or the only one. A text field for comments is chosen only by its name."""
+        targets = among or targets_of(self.log)
+        matches = [one for one in targets if one.name == name] if name else self.targets(targets) or targets
+        if len(matches) != 1:
+            choices = ", ".join(target.name for target in targets) or "none"
+            raise ConfigError(f"Name the control with --control. The choices are: {choices}.")
+        return matches[0]
+
+    def learner(self, target: Target) -> OnlineLearner:
+        return self.engine.learners.get(self.log, target)
+
+    def pooled_learners(self) -> list[OnlineLearner]:
+        """Return the learners that have learnt from every annotator, with every decision in their memory."""
+        learners = [self.engine.learners.get(self.log.seen_by(""), target) for target in self.targets()]
+        for online in learners:
+            online.learner.update_memory()
+        return learners
+
+    def fit(self) -> None:
+        """Fit the learners on all labels so far, and wait for that."""
+        self.engine.scheduler.fit(self.log)
+
+    def fit_later(self) -> None:
+        self.engine.scheduler.fit_later(self.log)

@@ -1,0 +1,131 @@
+"""The facts about a project that are quick to read. The dashboard and `recommender status` both show them."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+from recommender.domain.documents import Target
+from recommender.errors import shorten
+from recommender.projects.context import Context
+from recommender.store.certificates import Verdict, latest_verdict
+from recommender.store.directory import entries_by_author, last_served
+from recommender.store.log import IMPORTED
+from recommender.store.notes import BASE_STATE, LAST_ERROR, LEFT_ALONE, SKIPPED, TITLE
+from recommender.store.pool import Counts
+from recommender.store.targets import targets_of
+from recommender.store.workspaces import FIRST
+from recommender.tasks.kinds import task_for
+
+
+@dataclass(frozen=True)
+class Status:
+    """The state of one project.
+
+    `labels` counts annotations, or in INCEpTION annotated documents. `problems` says what is amiss. `bound` is the
+    verdict of the latest certificate, and `written` that of the one on the platform. `skipped` and `left_alone` give
+    the reason for each document and control that is not used, and `renames` goes by control.
+    """
+
+    id: str
+    title: str
+    platform: str
+    recommender: str
+    labels: int
+    annotators: dict[str, int]
+    last_event: datetime
+    last_error: str | None
+    last_error_at: datetime | None
+    base: str
+    problems: list[str]
+    is_connected: bool
+    pool: Counts
+    budget: int | None
+    audit_share: float
+    bound: Verdict | None
+    written: Verdict | None
+    skipped: dict[str, str]
+    left_alone: dict[str, str]
+    renames: dict[str, dict[str, str]]
+
+
+def status_of(project: Context, platform: str, platform_problems: Callable[[int], Iterator[str]]) -> Status:
+    log = project.log
+    settings, annotators, counts = project.settings, entries_by_author(log), project.pool.counts()
+    title, error, skipped, targets = TITLE.load(log), LAST_ERROR.load(log), SKIPPED.load(log), targets_of(log)
+    served = last_served(log)
+    last_event = max(log.row().changed_at, served or 0)
+    problems = list(_problems(targets, annotators, is_served=bool(served), has_base=bool(settings.base)))
+    problems += platform_problems(sum(count for name, count in annotators.items() if name != IMPORTED))
+    if error and error.stamp > (served or 0):
+        problems.insert(0, f"Nothing has been suggested since this error: {error.value}")
+    if skipped and skipped.value:
+        (name, why), *others = skipped.value.items()
+        problems.append(f"{name} is skipped{f', as are {len(others):,} more' if others else ''}: {why}")
+    return Status(
+        id=log.uid,
+        title=title.value if title and title.value else _usual_title(project),
+        platform=platform,
+        recommender=log.endpoint.recommender,
+        labels=sum(annotators.values()),
+        annotators=annotators,
+        last_event=_time(last_event),
+        last_error=error.value if error else None,
+        last_error_at=_time(error.stamp) if error else None,
+        base=_base_state(project),
+        problems=problems,
+        is_connected=log.is_connected,
+        pool=counts,
+        budget=settings.budget_for(counts.documents, 0) if settings.budget else None,
+        audit_share=project.auditor.share(),
+        bound=latest_verdict(log),
+        written=latest_verdict(log, written=True),
+        skipped=skipped.value if skipped else {},
+        left_alone=_left_alone(project, targets),
+        renames={target.name: target.renames for target in targets if target.renames},
+    )
+
+
+def queued(project: Context, most: int | None = None) -> list[tuple[str, str, str]]:
+    """Return the key, the name or text, and the reason of each document in the expert queue, most urgent first."""
+    awaiting = project.pool.awaiting(most)
+    unnamed = project.pool.entries([one.key for one in awaiting if not one.name])
+    texts = {one.key: shorten(" | ".join(one.document.texts.values()), 140) for one in unnamed}
+    return [(one.key, one.name or texts.get(one.key, ""), one.why_queued) for one in awaiting]
+
+
+def _usual_title(project: Context) -> str:
+    return ": ".join(filter(None, (f"Project {project.number}", project.log.feature.rpartition(".")[2])))
+
+
+def _left_alone(project: Context, targets: list[Target]) -> dict[str, str]:
+    refused, suggested = LEFT_ALONE.load(project.log), project.targets(targets)
+    why = "is taken for a comment field until people fill it in on most items"
+    return (refused.value if refused else {}) | {target.name: why for target in targets if target not in suggested}
+
+
+def _base_state(project: Context) -> str:
+    log = project.log
+    if (guard := project.engine.learners.guard_for(log.endpoint)) is None:
+        return "built in"
+    # A command has not loaded the base, so it shows what the server last noted.
+    noted = BASE_STATE.load(log) if guard.state == "loading" else None
+    state = noted.value if noted else guard.status(with_usage=log.endpoint.workspace == FIRST)
+    return f"{guard.settings.kind}, {state}"
+
+
+def _problems(targets: list[Target], annotators: dict[str, int], *, is_served: bool, has_base: bool) -> Iterator[str]:
+    if not targets:
+        yield "Nothing is suggested, because the platform has sent no control or layer that is supported."
+    elif not annotators and any(target.labels is None for target in targets):
+        yield "Nothing is suggested until the first annotation, because the platform lists no labels."
+    elif not (annotators or has_base) and not all(task_for(target).labels_whole_texts for target in targets):
+        yield "Spans and relations are suggested from the first annotation on."
+    elif not is_served:
+        yield (
+            "The platform has not asked for a suggestion yet. Open an item there; "
+            "if none shows, run `recommender doctor`."
+        )
+
+
+def _time(stamp: int) -> datetime:
+    return datetime.fromtimestamp(stamp // 10**6, UTC)

@@ -1,0 +1,131 @@
+"""Runs the work that no reply waits for: fits, teaching a wrapped base, encoding ahead, and syncing platforms."""
+
+import time
+from collections.abc import Callable, Iterator
+from itertools import chain
+from typing import TYPE_CHECKING
+
+from recommender.domain.units import Unit
+from recommender.projects.background import Background
+from recommender.store.log import Endpoint, Log
+from recommender.store.notes import BASE_STATE, noting_errors
+from recommender.suggesting.learners import Learners
+from recommender.suggesting.online import OnlineLearner
+
+if TYPE_CHECKING:
+    from recommender.projects.jobs import JobQueue
+
+_TURN_SECONDS = 3.0
+# A smaller fit takes less time than handing it to a worker.
+_HEAVY_DECISIONS = 200
+SYNC_THREADS = 16
+
+
+class Scheduler:
+    """Owns the background threads.
+
+    With `jobs`, heavy fits and all syncing go to worker processes. Without `syncs`, platforms are left alone.
+    """
+
+    def __init__(self, learners: Learners, jobs: JobQueue | None, *, syncs: bool) -> None:
+        self._learners, self._jobs = learners, jobs
+        # One workspace's long fit must not hold up another's, but each further fit at once may take a gigabyte.
+        self._fits = Background(threads=2)
+        self.giving_way = self._fits.giving_way
+        # A base may take minutes to learn, which must not hold up our own fits or another base.
+        self._teachers = {name: Background(threads=4) for name in learners.bases}
+        # A platform that hangs takes only its own two threads.
+        self._syncs = Background(threads=SYNC_THREADS, per_owner=2) if syncs else None
+        # For slow work that someone has started on the dashboard.
+        self.errands = Background(threads=4)
+
+    @property
+    def backlog(self) -> int:
+        return sum(len(one.busy_with()) for one in (self._fits, *self._teachers.values()))
+
+    def is_learning(self, endpoint: Endpoint) -> bool:
+        # Each of the two hands work to the other before its own ends, so one of these three looks finds it.
+        teacher = self._teachers.get(endpoint.recommender)
+        queues = [self._fits, teacher, self._fits] if teacher else [self._fits]
+        return any(isinstance(key, Log) and key.endpoint == endpoint for one in queues for key in one.busy_with())
+
+    def fit(self, log: Log) -> None:
+        """Teach a wrapped base and fit every learner of a log, on the caller's thread."""
+        self._teach(log)
+        while not self._fit_step(log):
+            time.sleep(0.02)
+
+    def fit_later(self, log: Log) -> None:
+        self._fits.submit(log, lambda: self._fit_step(log), log.endpoint.workspace)
+
+    def teach_later(self, online: OnlineLearner) -> None:
+        """Pass the decisions that a wrapped base lacks on to it, and then fit again if it has said anything new."""
+
+        def step() -> bool:
+            if self._teach(online.log):
+                self.fit_later(online.log)
+            return True
+
+        if online.base and online.taught_position != online.position:
+            endpoint = online.log.endpoint
+            self._teachers[endpoint.recommender].submit(online.log, step, endpoint.workspace)
+
+    def encode_later(self, online: OnlineLearner, portions: Iterator[list[Unit]]) -> None:
+        """Fill the cache of vectors, so that the next request for these units is answered in full."""
+        if not (first := next(portions, None)) or not (space := online.learner.space_for(first)):
+            return
+        remaining = chain([first], portions)
+
+        def step() -> bool:
+            space.vectors(some := next(remaining, []))
+            return not some
+
+        self._fits.submit(("encode", online.log.id, first[-1].key), step, online.log.endpoint.workspace)
+
+    def sync_later(self, log: Log, sync: Callable[[], bool], *, in_full: bool, owner: str) -> None:
+        """Run `sync` until it returns True, or have a worker do the same. Projects of one `owner` take turns."""
+
+        def step() -> bool:
+            if self._jobs:
+                self._jobs.ask_for_sync(log.id, in_full)
+            return bool(self._jobs) or sync()
+
+        if self._syncs:
+            self._syncs.submit((log.id, in_full), step, owner)
+
+    def close(self) -> None:
+        for background in filter(None, (self.errands, self._syncs)):
+            background.stop(patience=10)
+        for teacher in self._teachers.values():
+            teacher.stop(patience=5)
+        self._fits.stop()
+        if self._jobs:
+            self._jobs.close()
+
+    def _teach(self, log: Log) -> bool:
+        """Return whether a wrapped base has said something that calls for a fit."""
+        has_news = False
+        for online in (self._learners.get(log, target) for target in self._learners.suggested_targets(log)):
+            if online.base and online.taught_position != (position := online.position):
+                if online.base.teach():
+                    online.learner.request_fit()
+                    has_news = True
+                online.taught_position = position
+                BASE_STATE.save(log, online.base.trouble or online.base.guard.status(with_usage=False))
+        return has_news
+
+    def _fit_step(self, log: Log) -> bool:
+        """Work on a log's learners for one turn. Return whether all of them are fitted."""
+        with noting_errors(log):
+            for target in self._learners.suggested_targets(log):
+                online = self._learners.get(log, target)
+                self.teach_later(online)
+                if not online.learner.update_memory(until=time.monotonic() + _TURN_SECONDS, newest_first=False):
+                    return False
+                if self._jobs and online.learner.decisions >= _HEAVY_DECISIONS and online.learner.needs_fit:
+                    self._jobs.ask_for_fit(online)
+                    return False
+                if not online.fit():
+                    return False
+                self._learners.measure(online)
+        return True

@@ -1,1 +1,0 @@
-"""The web service: routes, the learners that it keeps, and its background work."""

@@ -1,0 +1,129 @@
+"""Keeps one target's learner in step with the label log."""
+
+import logging
+import math
+import threading
+from dataclasses import replace
+from itertools import islice
+
+from recommender.bases.guard import Guard
+from recommender.config import Settings, Writing
+from recommender.domain.documents import Mark, Target
+from recommender.domain.units import Example
+from recommender.encoders.loading import Encoders
+from recommender.learning.snapshot import Snapshot
+from recommender.store.log import CURATOR, Change, Log
+from recommender.store.snapshots import latest_fit, load_snapshot, save_snapshot
+from recommender.suggesting.base_client import BaseClient
+from recommender.suggesting.opinions import BaseOpinions
+from recommender.suggesting.outcomes import Outcomes
+from recommender.tasks.fields import with_fields
+from recommender.tasks.inference import infer_writing
+from recommender.tasks.kinds import task_for
+from recommender.tasks.spaces import TaskSpaces
+
+logger = logging.getLogger(__name__)
+
+# The first entries show what kind of text people write.
+_TELLING_ENTRIES, _TELLING_DECISIONS = 30, 2000
+
+
+def writing_of(log: Log, target: Target, settings: Settings) -> Writing:
+    entries = (change.entry for change in log.changes() if change.entry) if target.free_text else iter(())
+    written = (entry for entry in entries if any(mark.target == target.name for mark in entry.marks))
+    return infer_writing(target, settings, list(islice(written, _TELLING_ENTRIES)))
+
+
+def authority_of(change: Change, settings: Settings) -> int:
+    """Return 1 for an expert or finished curation, -1 for curation that may be unfinished, and 0 for anyone else."""
+    author = change.entry.author if change.entry else ""
+    if author == CURATOR:
+        return 1 if change.finished else -1
+    return int(author in settings.experts)
+
+
+class OnlineLearner:
+    """The task, the learner and the wrapped base of one target, kept up to date with one view of a label log."""
+
+    def __init__(self, log: Log, target: Target, settings: Settings, encoders: Encoders, guard: Guard | None) -> None:
+        self.log, self.target, self.settings = log, target, settings
+        self.writing = writing_of(log, target, settings)
+        self.task = task = task_for(target, settings, writing=self.writing)
+        self.spaces = TaskSpaces(task, encoders, settings.encoder)
+        opinions = BaseOpinions(log, task, guard.settings) if guard and task.can_wrap_base else None
+        self.learner = task.new_learner(self.spaces, opinions)
+        self.base = BaseClient(guard, log, task, opinions, self.learner) if guard and opinions else None
+        self.outcomes = Outcomes(self.learner)
+        self._lock, self._fitting = threading.Lock(), threading.Lock()
+        # How far the log has been read, the last change in it that this view sees, and the number of the fit served.
+        self._read = self.position = self.fit_number = 0
+        self.taught_position = -1  # The position up to which the wrapped base has been given the decisions.
+
+    def catch_up(self) -> None:
+        """Take every change and the latest fit that the log has committed, whichever process wrote them."""
+        with self._lock:
+            position, number = latest_fit(self.log, self.target.name)
+            is_behind = number > self.fit_number and not self._fitting.locked()
+            number, body = load_snapshot(self.log, self.target.name) if is_behind else (0, b"")
+            if position > self._read or is_behind:
+                self.read()
+                self._read = position
+            if number:
+                self._restore(number, body)
+
+    def suits(self, log: Log, target: Target, settings: Settings) -> bool:
+        """Return False if the target or the settings have changed, or the annotations now show another kind of task."""
+        if (self.target, self.settings) != (target, settings):
+            return False
+        is_unsure = target.free_text and self.learner.decisions < _TELLING_DECISIONS
+        return (
+            not is_unsure
+            or latest_fit(log, target.name)[0] == self._read
+            or writing_of(log, target, settings) == self.writing
+        )
+
+    def read(self, *, until: float = math.inf) -> None:
+        """Learn the changes up to a position."""
+        for change in self.log.changes(after=self.position):
+            if change.position > until:
+                break
+            self.outcomes.note(self.learner.learn(change.key, self._examples(change), position=change.position))
+            self.position = change.position
+
+    def fit(self) -> bool:
+        """Fit the learner if it needs that, and store the result. Return False if another process is fitting it."""
+        name = f"fit {self.log.id} {self.log.view} {self.target.name}"
+        with self._fitting:
+            if not self.learner.needs_fit:
+                return True
+            with self.log.database.exclusively(name) as is_ours:
+                if is_ours and (snapshot := self.learner.fit()):
+                    body = snapshot.to_bytes()
+                    self.fit_number = save_snapshot(self.log, self.target.name, snapshot.header.position, body)
+                return is_ours
+
+    def _examples(self, change: Change) -> list[Example]:
+        entry = None if change.audit else change.entry
+        if entry and change.finished and self.log.takes_unfinished_work and not self.task.labels_whole_texts:
+            finish = Mark(self.target.name, (), order=max(mark.order for mark in entry.marks))
+            entry = replace(entry, marks=(*entry.marks, finish))
+        examples = self.task.examples(change.key, entry and with_fields(entry, self.target))
+        if forgotten := [one for one in change.forgotten if one.target == self.target.name]:
+            # A place whose label was forgotten must not teach that nothing is there.
+            examples = [
+                example
+                for example in examples
+                if any(map(self.task.plain, example.labels)) or not any(one.covers(example.unit) for one in forgotten)
+            ]
+        if entry and (authority := authority_of(change, self.settings)):
+            return [replace(example, authority=authority) for example in examples]
+        return examples
+
+    def _restore(self, number: int, body: bytes) -> None:
+        self.fit_number = number
+        try:
+            snapshot = Snapshot.from_bytes(body)
+        except ValueError:
+            logger.warning("A snapshot of log %d is damaged. It will be rebuilt from the labels.", self.log.id)
+        else:
+            self.learner.restore(snapshot)

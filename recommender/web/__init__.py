@@ -1,0 +1,1 @@
+"""The Flask app: the platforms' URLs, the dashboard, and the server that runs them."""
