@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 from recommender.domain.units import Unit
 from recommender.projects.background import Background
 from recommender.store.log import Endpoint, Log
-from recommender.store.notes import BASE_STATE, noting_errors
+from recommender.store.notes import noting_errors
 from recommender.suggesting.learners import Learners
 from recommender.suggesting.online import OnlineLearner
 
@@ -104,15 +104,8 @@ class Scheduler:
 
     def _teach(self, log: Log) -> bool:
         """Return whether a wrapped base has said something that calls for a fit."""
-        has_news = False
-        for online in (self._learners.get(log, target) for target in self._learners.suggested_targets(log)):
-            if online.base and online.taught_position != (position := online.position):
-                if online.base.teach():
-                    online.learner.request_fit()
-                    has_news = True
-                online.taught_position = position
-                BASE_STATE.save(log, online.base.trouble or online.base.guard.status(with_usage=False))
-        return has_news
+        learners = (self._learners.get(log, target) for target in self._learners.suggested_targets(log))
+        return sum(online.teach_base() for online in learners) > 0
 
     def _fit_step(self, log: Log) -> bool:
         """Work on a log's learners for one turn. Return whether all of them are fitted."""

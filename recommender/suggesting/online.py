@@ -13,6 +13,7 @@ from recommender.domain.units import Example
 from recommender.encoders.loading import Encoders
 from recommender.learning.snapshot import Snapshot
 from recommender.store.log import CURATOR, Change, Log
+from recommender.store.notes import BASE_STATE
 from recommender.store.snapshots import latest_fit, load_snapshot, save_snapshot
 from recommender.suggesting.base_client import BaseClient
 from recommender.suggesting.opinions import BaseOpinions
@@ -54,7 +55,7 @@ class OnlineLearner:
         self.learner = task.new_learner(self.spaces, opinions)
         self.base = BaseClient(guard, log, task, opinions, self.learner) if guard and opinions else None
         self.outcomes = Outcomes(self.learner)
-        self._lock, self._fitting = threading.Lock(), threading.Lock()
+        self._lock, self._fitting, self._teaching = threading.Lock(), threading.Lock(), threading.Lock()
         # How far the log has been read, the last change in it that this view sees, and the number of the fit served.
         self._read = self.position = self.fit_number = 0
         self.taught_position = -1  # The position up to which the wrapped base has been given the decisions.
@@ -101,6 +102,18 @@ class OnlineLearner:
                     body = snapshot.to_bytes()
                     self.fit_number = save_snapshot(self.log, self.target.name, snapshot.header.position, body)
                 return is_ours
+
+    def teach_base(self) -> bool:
+        """Pass new decisions on to a wrapped base. Return whether it has said something that calls for a fit."""
+        # Two threads at once would ask the base about the same items, and its calls may be paid for.
+        with self._teaching:
+            if not self.base or self.taught_position == (position := self.position):
+                return False
+            if has_news := self.base.teach():
+                self.learner.request_fit()
+            self.taught_position = position
+            BASE_STATE.save(self.log, self.base.trouble or self.base.guard.status(with_usage=False))
+            return has_news
 
     def _examples(self, change: Change) -> list[Example]:
         entry = None if change.audit else change.entry

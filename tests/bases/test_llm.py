@@ -67,6 +67,7 @@ def test_examples_are_the_nearest_decisions_and_never_the_items_own(chat):
     assert (question["text"], answer["label"]) in TICKETS
     assert (asked["text"], answer["label"]) == UNSEEN[1]
     assert all(body["messages"][-1] not in body["messages"][:-1] for body in chat.bodies)
+    assert len(chat.bodies) == len(TICKETS) + 1
 
 
 def test_answers_outlast_a_restart_and_calls_are_bounded(chat, tmp_path):
