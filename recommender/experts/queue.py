@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from recommender.config import Settings
-from recommender.domain.progress import Advance
+from recommender.domain.progress import Progress, quietly
 from recommender.experts.ranking import choose, rank
 from recommender.learning.learner import LEAST_FLAGGED_ERROR
 from recommender.store.pool import Counts, Pool
@@ -30,7 +30,7 @@ class Queue:
     def refill(
         self,
         learners: Callable[[], Sequence[OnlineLearner]],
-        advance: Advance | None = None,
+        progress: Progress = quietly,
         *,
         wave: int | None = None,
     ) -> int:
@@ -47,7 +47,8 @@ class Queue:
             return 0
         keys = [one.key for one in pool.states().values() if not one.flag and (one.audit or not one.labelled)]
         questions = questions_of(pool.entries(keys))
-        ranking = rank(rankers, questions, counts.labelled / counts.documents, advance)
+        with progress("Ranking", len(questions)) as advance:
+            ranking = rank(rankers, questions, counts.labelled / counts.documents, advance)
         order = np.argsort(-ranking.priorities, kind="stable")
         if self._settings.budget is None:
             order = order[ranking.risks[order] >= LEAST_FLAGGED_ERROR]

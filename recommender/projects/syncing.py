@@ -37,9 +37,7 @@ def sync(
     if not is_first:
         # An answered document must leave the platform's queue at once, and not only after a ranking.
         connection.show()
-    with progress("Ranking", project.pool.counts().documents) as advance:
-        flagged = project.queue.refill(project.pooled_learners, advance)
-    if flagged:
+    if flagged := project.queue.refill(project.pooled_learners, progress):
         yield f"Sent {flagged:,} items to the expert queue."
     if (flagged or is_first) and (shown := connection.show(at_once=is_first)):
         yield f"Predicted {shown:,} items."
