@@ -1,5 +1,6 @@
 """`recommender.toml`: the named recommenders and their settings."""
 
+import re
 import tomllib
 from collections.abc import Mapping
 from pathlib import Path
@@ -9,7 +10,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationError,
 
 from recommender.bases.settings import BaseSettings, read_base
 from recommender.domain.tables import File, ModelName, Table
-from recommender.errors import BadInputError, ConfigError, describe
+from recommender.errors import BadInputError, ConfigError, describe, shorten
 from recommender.files.text import read_text
 from recommender.remote import Url
 
@@ -93,6 +94,20 @@ class Config(Table):
     @classmethod
     def _add_default(cls, recommenders: dict[str, Settings]) -> dict[str, Settings]:
         return {"default": Settings()} | recommenders
+
+
+def budget_of(text: str | None) -> int | float | None:
+    """Return a budget as people type it: a count, or a share with or without a percent sign."""
+    if text is None:
+        return None
+    try:
+        is_count = bool(re.fullmatch(r"\d+|\d{1,3}(,\d{3})+", text))
+        budget = int(text.replace(",", "")) if is_count else float(text.removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        budget = 0
+    if not (budget > 0 and (is_count or budget <= 1)):
+        raise ConfigError(f"{shorten(text)!r} is no budget. Give a count such as 2000, or a share such as 10%.")
+    return budget
 
 
 def load_config(path: Path | None) -> Config:

@@ -46,6 +46,17 @@ class BaseError(RecommenderError):
     """A wrapped base fails, or breaks its contract."""
 
 
+def message_of(error: Exception) -> str:
+    """Return what a user may be told about an error. Only our own messages are safe to show."""
+    is_ours = isinstance(error, RecommenderError)
+    return str(error) if is_ours else f"{type(error).__name__}; the server's log has the details."
+
+
+def counted(count: int, noun: str) -> str:
+    """Return a count with its noun, as in "1 label" and "1,200 labels"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def redact(text: str) -> str:
     """Hide the token in our own URLs, and the password in any."""
     return re.sub(r"(?<=/t/)[^/\s]+|(?<=://)[^/\s]+(?=@)", "…", text)

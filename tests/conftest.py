@@ -14,10 +14,15 @@ from recommender.projects.housekeeping import Housekeeping
 from recommender.projects.installation import Installation, open_database
 from recommender.projects.offline import shared_encoders
 from recommender.store.database import sqlite_url
+from recommender.store.log import Log
 from recommender.web.app import create_app
+from tests.support.connected import Connected
+from tests.support.label_studio import choices, config_of
 from tests.support.mock import serving
 from tests.support.postgres import Postgres
 from tests.support.process import TOKEN
+from tests.support.studio_api import StudioApi
+from tests.support.tickets import LABELS
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
@@ -25,6 +30,13 @@ settings.load_profile("seeded")
 
 def pytest_addoption(parser):
     parser.addoption("--inception-requests", help="a folder of real INCEpTION requests (*.json.gz) to replay as well")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each of the test processes would start a Label Studio of its own, and a file's tests share their fixtures."""
+    for item in items:
+        item.add_marker(pytest.mark.xdist_group("studio" if "studio" in item.fixturenames else str(item.path)))
 
 
 @pytest.fixture(scope="session")
@@ -121,3 +133,21 @@ def command(tmp_path, monkeypatch, encoders):
         return result.output
 
     return run
+
+
+@pytest.fixture
+def new(install, command, monkeypatch):
+    """An empty project on the stand-in for Label Studio's API, which the server may call."""
+    opened = Log.open
+    # The uid seeds the audit's draw.
+    monkeypatch.setattr(Log, "open", lambda *arguments: opened(*arguments).set(uid="seeded"))
+    with serving((studio := StudioApi(config_of(choices(LABELS)))).app) as origin:
+        yield Connected(studio, origin, command, install(origins=[origin]))
+
+
+@pytest.fixture
+def project(new):
+    """The same, connected, with 200 tasks of which about 50 are in the audit."""
+    new.add(200).answer(list(new.truth)[:24])
+    new.connect("--audit-share", 0.3, "--budget", 10)
+    return new

@@ -50,6 +50,9 @@ def label_studio(
     budget: options.Budget = None,
     audit_share: options.AuditShare = None,
     yes: Annotated[bool, typer.Option("--yes", help="Change the labelling config without asking.")] = False,
+    renew_config: Annotated[
+        bool, typer.Option("--renew-config", help="Replace a flag and an explanation that are submitted with labels.")
+    ] = False,
     public_url: PublicUrl = None,
     recommender: Recommender = "default",
     workspace: Workspace = "default",
@@ -57,16 +60,15 @@ def label_studio(
     config: Config = None,
 ) -> None:
     """Register the backend, import the annotations, predict every task, and add the tabs."""
-
-    def approve(change: str) -> bool:
-        typer.echo(f"The labelling config needs this change:\n{change}")
-        return yes or typer.confirm("Make it?", default=True)
-
     with opened(data_dir, config) as installation:
         link, url = _link(address, project, token), url_of(installation, public_url, workspace, recommender)
         found = _find(installation, workspace, recommender, "label-studio", link)
         plan = options.plan_of(experts, budget, audit_share)
-        changes = found.connect(link, url, plan=plan, approve=approve, progress=progress)
+        if difference := found.connection(link=link).config_change(renew=renew_config):
+            typer.echo(f"The labelling config needs this change:\n{difference}")
+            if not (yes or typer.confirm("Make it?", default=True)):
+                raise ConfigError("Nothing was changed. The queue needs the flag in the labelling config.")
+        changes = found.connect(link, url, plan=plan, renew=renew_config, progress=progress)
         change = None
         for change in changes:
             typer.echo(change)
@@ -98,20 +100,15 @@ def inception(
     if bool(write_flags) != bool(as_user):
         raise ConfigError("--write-flags and --as-user go together.")
     with opened(data_dir, config) as installation:
-        from recommender.platforms.inception.connection import InceptionConnection
-
         link = _link(address, project, password, user)
         found = _find(installation, workspace, recommender, "inception", link, feature)
         # INCEpTION's recommenders cannot be set up over its API, so it needs no URL of ours.
         list(found.connect(link, "", plan=options.plan_of(experts, budget, audit_share), progress=progress))
         typer.echo(f"Connected. {found.pool.counts().awaiting:,} documents await an expert.")
-        for _, name, reason in found.queued(_SHOWN):
-            typer.echo(f"  {name}: {reason}")
+        for one in found.queued()[:_SHOWN]:
+            typer.echo(f"  {one.text}: {one.reason}")
         if write_flags and as_user:
-            written, left = InceptionConnection(found, link).write_flags(as_user, write_flags)
-            typer.echo(f"Wrote flags on {written:,} documents.")
-            if left:
-                typer.echo(f"Left {left:,} alone, because they cannot be read or {as_user} has other work on them.")
+            typer.echo("\n".join(found.connection(progress).write_flags(as_user, write_flags)))
 
 
 def doctor(
@@ -181,11 +178,6 @@ def _find(
 
 
 def _link(address: str, project: int, secret: str, user: str = "") -> Link:
-    from recommender.projects.links import Link
-    from recommender.remote import checked_url
+    from recommender.projects.links import Link, platform_address
 
-    try:
-        # People paste the address of the page that they are on.
-        return Link(url=checked_url(address).partition("/projects/")[0], project=project, secret=secret, user=user)
-    except ValueError as error:
-        raise ConfigError(f"The platform's address cannot be used: {error}.") from error
+    return Link(url=platform_address(address), project=project, secret=secret, user=user)

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from recommender.cli.options import DATA_DIR, Config, DataDir, Recommender, check_recommender, opened
-from recommender.errors import ConfigError
+from recommender.errors import ConfigError, counted
 
 if TYPE_CHECKING:
     from recommender.projects.installation import Installation
@@ -102,7 +102,7 @@ def restore(file: Annotated[Path, typer.Argument(exists=True, dir_okay=False)], 
     with closing(Installation(data_dir, create=True)) as installation:
         goal = installation.database
         with upgraded_copy(file, data_dir) as source:
-            typer.echo(f"Restored {copy_database(source, goal):,} labels.")
+            typer.echo(f"Restored {counted(copy_database(source, goal), 'label')}.")
 
 
 def move(data_dir: DataDir = DATA_DIR) -> None:
@@ -143,4 +143,4 @@ def _copy_to_file(installation: Installation, file: Path, name: str | None) -> N
     check_output(file)
     with replacing(file, mode=0o600) as draft, closing(open_database(sqlite_url(draft))) as goal:
         count = copy_database(installation.database, goal, workspace=name)
-    typer.echo(f"Wrote {count:,} labels to {file}.")
+    typer.echo(f"Wrote {counted(count, 'label')} to {file}.")

@@ -64,18 +64,9 @@ def reading_options(texts: list[str] | None, label: str | None, encoding: str) -
     return Options(tuple(texts or ()), label, encoding)
 
 
-def budget_of(text: str | None) -> int | float | None:
-    if text is None:
-        return None
-    if text.isdecimal():
-        return int(text)
-    try:
-        return float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
-    except ValueError:
-        raise ConfigError(f"--budget {shorten(text)}: give a count such as 2000, or a share such as 10%.") from None
-
-
 def plan_of(experts: list[str] | None, budget: str | None, audit_share: float | None) -> dict[str, Any]:
+    from recommender.config import budget_of
+
     return {"experts": experts, "budget": budget_of(budget), "audit_share": audit_share}
 
 
@@ -100,19 +91,11 @@ def origin_of(host: str, port: int) -> str:
 
 
 def url_of(installation: Installation, public_url: str | None, workspace: str, recommender: str) -> str:
-    """Return the start of the URLs to paste. Only the first workspace's token is stored readably, so others ask."""
-    from recommender.store.workspaces import FIRST
-
+    """Return the start of the URLs to paste."""
     found = installation.workspaces.named(workspace)
     check_recommender(recommender, list(filter(found.allows, installation.config.recommenders)))
-    if workspace == FIRST:
-        token = installation.token
-    else:
-        token = typer.prompt("The workspace's platform token", hide_input=True)
-        if installation.workspaces.with_token(token, "token_hash") != found:
-            raise ConfigError("That is not this workspace's platform token.")
     origin = public_url or installation.config.public_url or origin_of(*installation.address or (HOST, PORT))
-    return f"{origin.rstrip('/')}/t/{token}/{recommender}"
+    return f"{origin.rstrip('/')}/t/{installation.token_of(found)}/{recommender}"
 
 
 @contextmanager

@@ -8,11 +8,13 @@ import typer
 
 from recommender.cli import options
 from recommender.cli.options import DATA_DIR, Config, DataDir, ProjectId, Workspace, opened, opened_project, progress
-from recommender.errors import ConfigError, shorten
+from recommender.errors import ConfigError, counted, shorten
 
 if TYPE_CHECKING:
     from recommender.projects.reporting import Status
     from recommender.projects.reviewing import Review
+
+_SHOWN = 15
 
 
 def status(
@@ -47,7 +49,7 @@ def status(
 
 
 def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str]:
-    yield f"{one.labels:,} labels; last event {one.last_event:%Y-%m-%d %H:%M} UTC; base: {one.base}"
+    yield f"{counted(one.labels, 'label')}; last event {one.last_event:%Y-%m-%d %H:%M} UTC; base: {one.base}"
     yield from one.problems
     if one.last_error:
         yield f"Last error: {one.last_error}"
@@ -57,6 +59,7 @@ def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str
         yield from (f"{control}: {shorten(old)} counts as {shorten(new)}" for old, new in renames.items())
     if in_full:
         yield from (f"Skipped {name}: {why}" for name, why in one.skipped.items())
+        yield from (f"{who.shown_as}: {counted(who.labels, 'label')}" for who in one.annotators)
     if one.written:
         yield f"{one.written.safe:,} machine labels were written with an error of at most {one.written.max_error:.1%}"
     if one.bound and one.bound != one.written:
@@ -68,7 +71,16 @@ def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str
             f"the base alone, {base.corrections:,}"
         )
         for label, uses in review.unused.items():
-            yield f"  {shorten(label)} is no longer offered, so {uses:,} labels are unused. See `recommender rename`."
+            yield (
+                f"  {shorten(label)} is no longer offered, which leaves {counted(uses, 'label')} unused. "
+                "See `recommender rename`."
+            )
+        if (agreement := review.agreement) and agreement.alpha is not None:
+            yield f"  Krippendorff's alpha: {agreement.alpha:.2f} on {counted(agreement.items, 'item')}"
+        if review.disputes:
+            yield f"  In dispute: {counted(len(review.disputes), 'item')}"
+        if (team := review.acceptance.get("")) and team.expected is not None:
+            yield f"  Suggestions accepted: {team.accepted:.0%}, where blind labels predict {team.expected:.0%}"
         if review.gold:
             count, score = review.gold[-1]
             yield f"  Gold standard: {score:.1f}% {review.measure} after {count:,.0f} labels"
@@ -76,7 +88,7 @@ def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str
         if in_full:
             yield from (f"  {shorten(label)}: F1 {tally.score:.0f}" for label, tally in review.history.labels.items())
             yield from (f"  {shorten(a)} corrected to {shorten(b)}: {n:,}" for a, b, n in review.history.confusions)
-            yield from (f"  Probably {label}, not {it.label}: {it.text}" for it, label, _ in review.mistakes)
+            yield from (f"  Probably {label}, not {it.label}: {it.text}" for it, label, _ in review.mistakes[:_SHOWN])
             yield from (f"  Conflict: {a.text} ({a.label}); {b.text} ({b.label})" for a, b in review.conflicts)
 
 
@@ -146,6 +158,9 @@ def import_(
 
 def export(
     file: Annotated[Path, typer.Argument(help="Where to write: a .csv, .tsv or .jsonl file.")],
+    resolved: Annotated[
+        bool, typer.Option("--resolved", help="Write one row for each item with its final label, and a report.")
+    ] = False,
     project: ProjectId = None,
     control: options.Control = None,
     workspace: Workspace = "default",
@@ -154,7 +169,13 @@ def export(
 ) -> None:
     """Write a project's labels, each marked as a person's, an expert's or the machine's."""
     with opened(data_dir, config) as installation:
+        from recommender.evaluation.corpus_report import export_resolved, report_path
         from recommender.files.output import check_output
 
-        check_output(file, installation.files)
-        typer.echo(f"Wrote {installation.project(workspace, project).export(file, control):,} rows to {file}.")
+        for path in (file, report_path(file)) if resolved else (file,):
+            check_output(path, installation.files)
+        found = installation.project(workspace, project)
+        count = export_resolved(found, file, control) if resolved else found.export(file, control)
+        typer.echo(f"Wrote {counted(count, 'row')} to {file}.")
+        if resolved:
+            typer.echo(f"Wrote the report to {report_path(file)}.")

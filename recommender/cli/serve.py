@@ -1,13 +1,15 @@
 """The commands that run processes: `serve`, `urls`, `prepare` and `worker`."""
 
 import sys
-from collections.abc import Iterable
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from recommender.cli.options import DATA_DIR, EVERYWHERE, HOST, PORT, Config, DataDir, address_of, opened, origin_of
 from recommender.errors import ConfigError
+
+if TYPE_CHECKING:
+    from recommender.projects.installation import Installation
 
 Host = Annotated[str, typer.Option(help="The address to listen on. 0.0.0.0 accepts other machines.")]
 Port = Annotated[int, typer.Option(min=1, max=65535, help="The port to listen on.")]
@@ -27,11 +29,12 @@ def serve(host: Host = HOST, port: Port = PORT, data_dir: DataDir = DATA_DIR, co
     server.prepare()
     # Anything but a terminal is probably a log, where a token does not belong.
     if sys.stdout.isatty():
-        _print_urls(host, port, installation.config.public_url, token, installation.config.recommenders)
-        if workspaces.named(FIRST).admin_hash is None:
-            typer.echo(f"  Its admin token, shown only now: {workspaces.rotate(FIRST, 'admin_hash')}")
+        admin = workspaces.rotate(FIRST, "admin_hash") if workspaces.named(FIRST).admin_hash is None else None
+        _print_urls(installation, host, port, token)
+        if admin:
+            typer.echo(f"  Its admin token, shown only now: {admin}")
     else:
-        typer.echo("Run `recommender urls` for the URLs to paste.")
+        typer.echo("Run `recommender urls` for the URLs to paste, and for a link that signs you in to the dashboard.")
     server.run()
 
 
@@ -43,16 +46,10 @@ def urls(
     data_dir: DataDir = DATA_DIR,
     config: Config = None,
 ) -> None:
-    """Print the URLs to paste into the platforms. They hold the token."""
+    """Print the URLs to paste into the platforms, and a link that signs you in to the dashboard."""
     with opened(data_dir, config) as installation:
         last_host, last_port = installation.address or (HOST, PORT)
-        _print_urls(
-            host or last_host,
-            port or last_port,
-            installation.config.public_url,
-            installation.token,
-            installation.config.recommenders,
-        )
+        _print_urls(installation, host or last_host, port or last_port, installation.token)
 
 
 def prepare(config: Config = None) -> None:
@@ -77,13 +74,20 @@ def worker(data_dir: DataDir = DATA_DIR, config: Config = None) -> None:
         work(installation)
 
 
-def _print_urls(host: str, port: int, public_url: str | None, token: str, names: Iterable[str]) -> None:
+def _print_urls(installation: Installation, host: str, port: int, token: str) -> None:
+    from recommender.store.workspaces import FIRST
+
+    public_url = installation.config.public_url
     origin = public_url or origin_of(host, port)
     if host in EVERYWHERE and not public_url:
         typer.echo(f"From another machine or a container, put this machine's address in place of {HOST}.")
-    for name in names:
+    for name in installation.config.recommenders:
         typer.echo(f"Recommender {name}")
         typer.echo(f"  Label Studio           {origin}/t/{token}/{name}/label-studio")
         typer.echo(f"  INCEpTION              {origin}/t/{token}/{name}/inception")
         typer.echo(f"  INCEpTION expert flag  {origin}/t/{token}/{name}/inception/expert")
     typer.echo(f"Dashboard                {origin}/dashboard")
+    if installation.has_database:
+        typer.echo(
+            f"  Sign in once           {origin}/dashboard/sign-in?code={installation.workspaces.new_code(FIRST)}"
+        )

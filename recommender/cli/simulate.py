@@ -42,6 +42,7 @@ def simulate(
 ) -> None:
     """Replay a labelled file, to see what the recommender would have saved."""
     with opened(data_dir, config) as installation:
+        from recommender.config import budget_of
         from recommender.datasets.reading import read_dataset
         from recommender.files.output import check_output, replacing
 
@@ -57,7 +58,7 @@ def simulate(
 
         from recommender.evaluation.running import simulate as run
 
-        spent = options.budget_of(budget)
+        spent = budget_of(budget)
         result = run(
             dataset,
             settings,

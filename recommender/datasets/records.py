@@ -18,6 +18,8 @@ from recommender.tasks.values import document_of, field_names, host_marks
 Record = tuple[str, dict[str, Any]]
 
 MACHINE = "machine"
+# The provenances in our own exports with which a row holds no person's final label.
+_UNLEARNT = MACHINE, "disputed", "unfinished", "unlabelled"
 
 _PROVENANCE = Column("provenance", ("provenance",), is_optional=True)
 # A cell of these columns holds JSON only if it starts like this. A cell of any other answer column always does.
@@ -27,6 +29,8 @@ _JSON_STARTS = {"labels": "[", "output": '["'}
 def read_rows(file: LabelledFile) -> Dataset:
     records = []
     for row in read_sheet(file.path, _headers(file.options), encoding=file.options.encoding):
+        if row.cells.get("provenance") in _UNLEARNT:
+            continue
         values: dict[str, Any] = dict(row.cells)
         for key, cell in row.cells.items():
             if key in ("text", "label", "output"):
@@ -43,6 +47,8 @@ def read_objects(file: LabelledFile) -> Dataset:
     for place, one in file.objects:
         if not isinstance(one, dict):
             raise BadInputError(f"{place} is not a JSON object.")
+        if one.get("provenance") in _UNLEARNT:
+            continue
         if (keys := tuple(one)) not in by_keys:
             by_keys[keys] = find_columns(keys, headers, place)
         if (columns := by_keys[keys]) is None:
@@ -65,8 +71,7 @@ def _headers(options: Options) -> list[list[Column]]:
 
 
 def _dataset(records: Sequence[Record], name: str) -> Dataset:
-    # What a machine labelled is never learnt from.
-    if not (records := [one for one in records if one[1].get("provenance") != MACHINE]):
+    if not records:
         raise BadInputError(f"{name} holds no labelled item.")
     _split_sets([values for _, values in records if isinstance(values.get("labels"), str)])
     shapes, entries = [next(shape for shape in SHAPES if shape.fits(values)) for _, values in records], []

@@ -70,10 +70,22 @@ def write_records(path: Path, records: Iterable[dict[str, Any]]) -> int:
         if suffix == ".jsonl":
             file.writelines(json.dumps(row, ensure_ascii=False) + "\n" for row in rows)
         elif rows:
-            writer = csv.DictWriter(file, list(rows[0]), delimiter=_SEPARATORS[suffix], quoting=csv.QUOTE_ALL)
-            writer.writeheader()
+            rows = [*map(_flat, rows)]
+            writer = csv.DictWriter(file, _columns(rows), delimiter=_SEPARATORS[suffix], quoting=csv.QUOTE_ALL)
+            writer.writerow({key: _cell(key) for key in writer.fieldnames})
             writer.writerows({key: _cell(value) for key, value in row.items()} for row in rows)
     return len(rows)
+
+
+def _flat(row: dict[str, Any]) -> dict[str, Any]:
+    """Give each key of an item's own data a column."""
+    own = {f"data.{key}": value for key, value in row.get("data", {}).items()}
+    return {key: value for key, value in row.items() if key != "data"} | own
+
+
+def _columns(rows: Iterable[dict[str, Any]]) -> list[str]:
+    """Return the keys of all rows, in the order of the fullest row."""
+    return list(dict.fromkeys(key for keys in sorted({tuple(row): 0 for row in rows}, key=len)[::-1] for key in keys))
 
 
 def _cell(value: Any) -> str:

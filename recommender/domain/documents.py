@@ -110,7 +110,8 @@ class Mark:
 class Entry:
     """One person's marks on one document. A later entry with the same key replaces it.
 
-    `stamp` is the platform's time of the last change in microseconds, or 0 where it gives none.
+    `stamp` is the platform's time of the last change in microseconds, or 0 where it gives none. `asker` is whoever
+    has asked for an expert in it, and `seconds` the time that it took. The log keeps those two beside the entry.
     """
 
     key: str
@@ -118,6 +119,8 @@ class Entry:
     marks: tuple[Mark, ...]
     author: str = ""
     stamp: int = field(default=0, compare=False)
+    asker: str | None = field(default=None, compare=False)
+    seconds: float | None = field(default=None, compare=False)
 
     def without(self, target: str) -> Entry:
         """Return the document as it was before anyone labelled it for a target. Other targets' marks stay."""
@@ -187,7 +190,12 @@ class Reply:
 
 @dataclass(frozen=True)
 class Triaged:
-    """A document's replies, by target. If it awaits an expert, `notice` tells the annotator why."""
+    """A document's replies, by target.
+
+    If it awaits an expert, `notice` says who sent it and what to do, and `priority` gives its place in the queue.
+    """
 
     replies: Mapping[str, Reply]
-    notice: str | None
+    notice: str | None = None
+    priority: float = 0
+    is_audit: bool = False

@@ -107,6 +107,7 @@ class Example:
     """A human decision on a unit. Of two on one unit, the higher `authority` is in force, and then the higher `order`.
 
     `labels` is sorted, and never empty. An expert has an authority of 1, and half-done curation one of -1.
+    `author` is empty unless the decision is an annotator's whose reliability may be judged.
     """
 
     unit: Unit
@@ -115,6 +116,7 @@ class Example:
     document: str
     order: tuple[int, int]
     authority: int = 0
+    author: str = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
 from recommender.evaluation.charts import line_chart
+from recommender.evaluation.pages import render
 from recommender.evaluation.simulation import Replay
 from recommender.learning.learner import BASE_ALONE, MEMORY_ALONE
 from recommender.projects.history import Point
@@ -33,7 +32,7 @@ class Report:
             "": ("Combined", replay.combined),
             "base_": ("Base alone", replay.blends[BASE_ALONE]),
             "memory_": ("Memory alone", replay.blends[MEMORY_ALONE]),
-            "constant_": (f"Best constant λ ({weight})", replay.blends[weight]),
+            "constant_": (f"Best fixed mix ({weight:.0%} base)", replay.blends[weight]),
         }
 
     @property
@@ -76,12 +75,7 @@ class Report:
                 unit="%",
             ),
         ]
-        templates = Environment(
-            loader=PackageLoader("recommender.evaluation"), autoescape=True, undefined=StrictUndefined
-        )
-        return (
-            templates.get_template("report.html").render(name=name, facts=facts, charts=charts, rows=self.rows).strip()
-        )
+        return render("report.html", name=name, facts=facts, charts=charts, rows=self.rows)
 
     def _by_budget(self) -> list[Point]:
         """Return the machine's score for each budget. Without a run for that, leave out the riskiest suggestions."""

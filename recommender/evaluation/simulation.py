@@ -130,7 +130,7 @@ def _take_from_queue(
 ) -> list[Entry]:
     """Refill the queue, and remove the entries of its most urgent documents from `left`."""
     project.queue.refill(project.pooled_learners, wave=wave)
-    return [left.pop(one.key) for one in project.pool.awaiting(most)]
+    return [left.pop(one.key) for one in project.pool.awaiting()[:most]]
 
 
 @contextmanager

@@ -19,6 +19,7 @@ from scipy.special import logsumexp
 
 from recommender.domain.arrays import Floats
 
+USUAL_BOUNDS = 0.01, 0.02, 0.05, 0.1, 0.2
 _RISK = 0.05
 # The stake is split over these values of `down`: the low ones suit a few errors, and the high ones many.
 _DOWNS = np.array([0.1, 0.4, 0.6, 0.8])
@@ -74,6 +75,9 @@ class Audit:
     def largest(self, max_error: float, *, scale: float = 1) -> int:
         """Return how many of the safest open items may be machine-labelled."""
         return int(np.flatnonzero(np.r_[True, self.bounds(scale=scale) <= max_error])[-1])
+
+    def largest_by_bound(self) -> tuple[tuple[float, int], ...]:
+        return tuple((bound, self.largest(bound)) for bound in USUAL_BOUNDS)
 
     def advice(self, max_error: float) -> tuple[int, int, float]:
         """Return how many more audits would pay, how many items they would free, and their share. Or return zeros."""

@@ -101,6 +101,8 @@ def certify(
         deleted=deleted,
         undrawn=undrawn if auditor.is_on else 0,
         attempt=attempt,
+        occupied=sum(one.is_open for one in states.values()) - len(opened),
+        safe_by_bound=audit.largest_by_bound(),
     )
     basis = replace(basis, chosen=order[:safe])
     if earlier and (earlier.verdict, earlier.basis) == (verdict, basis):

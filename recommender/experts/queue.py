@@ -62,8 +62,8 @@ class Queue:
             return 0
         return budget if isinstance(budget, float) else self._settings.expert_share
 
-    def admit(self, risks: Mapping[str, float], part: float = 1) -> dict[str, str]:
-        """Add nominated documents, riskiest first. Return the reason for each one that was added.
+    def admit(self, risks: Mapping[str, float], part: float = 1) -> list[str]:
+        """Add nominated documents, riskiest first. Return the keys of those that were added.
 
         `part` is how much of the remaining budget they may take, so that the start of a batch does not take it all.
         """
@@ -79,13 +79,13 @@ class Queue:
         # Without a budget, the audit comes on top of the usual share.
         return max(self._budget(counts) - counts.flagged - (counts.audit if self._settings.budget else 0), 0)
 
-    def _add(self, documents: Iterable[tuple[str, float, float]]) -> dict[str, str]:
+    def _add(self, documents: Iterable[tuple[str, float, float]]) -> list[str]:
         flags = {key: (float(priority), _reason_for(risk)) for key, priority, risk in documents}
         self._pool.flag(flags)
-        return {key: reason for key, (_, reason) in flags.items()}
+        return list(flags)
 
 
 def _reason_for(risk: float) -> str:
     if risk >= 1.5:
-        return f"Probably needs {risk:.0f} corrections."
-    return f"Wrong with a chance of about {min(risk, 0.99):.0%}."
+        return f"It probably needs {risk:.0f} corrections."
+    return f"It is wrong with a chance of about {min(risk, 0.99):.0%}."

@@ -2,7 +2,7 @@
 
 import heapq
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import pairwise
 
 from recommender.domain.documents import Span
@@ -13,8 +13,11 @@ _USUAL_AGREEMENT, _PRIOR_REPEATS = 0.97, 20
 
 
 class Decisions:
+    """The decisions for which `is_distrusted` holds are set aside: they are kept, and are never in force."""
+
     def __init__(self) -> None:
         self.label_counts: Counter[str] = Counter()
+        self.is_distrusted: Callable[[Example], bool] | None = None
         self._sets = 0
         self._by_entry: dict[str, frozenset[Example]] = {}
         self._by_unit: dict[str, list[Example]] = {}
@@ -52,14 +55,19 @@ class Decisions:
 
     def on(self, key: str) -> Sequence[Example]:
         """Return the decisions on a unit, oldest first and then those of experts. The last is in force."""
-        return self._by_unit.get(key, ())
+        examples = self._by_unit.get(key, ())
+        return [one for one in examples if not self.is_distrusted(one)] if self.is_distrusted else examples
 
     def apart_from(self, key: str, document: str | None, span: Span | None) -> list[Example]:
         """Return the decisions on a unit, other than at one place in one document."""
         return [one for one in self.on(key) if (one.document, one.unit.span) != (document, span)]
 
     def in_force(self) -> Iterator[Example]:
-        return (examples[-1] for examples in self._by_unit.values())
+        return (examples[-1] for examples in map(self.on, self._by_unit) if examples)
+
+    def given(self) -> list[tuple[Example, ...]]:
+        """Return the decisions on each unit in the order of `on`, including those that are set aside."""
+        return [*map(tuple, self._by_unit.values())]
 
     def sample(self, count: int) -> list[Unit]:
         """Return some decided units. Their keys are hashes, so the lowest are a random choice that seldom changes."""
@@ -67,7 +75,7 @@ class Decisions:
 
     def repeat_agreement(self) -> float:
         """Return how often the next decision on a unit equals the one before."""
-        outcomes = [a.labels == b.labels for examples in self._by_unit.values() for a, b in pairwise(examples)]
+        outcomes = [a.labels == b.labels for examples in map(self.on, self._by_unit) for a, b in pairwise(examples)]
         return (sum(outcomes) + _USUAL_AGREEMENT * _PRIOR_REPEATS) / (len(outcomes) + _PRIOR_REPEATS)
 
 

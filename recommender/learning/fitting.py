@@ -3,7 +3,7 @@
 Every fit starts from scratch, so an edited or deleted label leaves no trace.
 """
 
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -11,11 +11,13 @@ import numpy as np
 from recommender.domain.arrays import Arrays, Ints, answers_of
 from recommender.domain.units import NOTHING, Batch, Example, Labels, Space
 from recommender.learning.correspondence import fit_correspondence
+from recommender.learning.decisions import age
 from recommender.learning.evidence import Evidence
 from recommender.learning.gate import fit_cutoff
 from recommender.learning.metric import fit_metric
 from recommender.learning.model import Method, Model
 from recommender.learning.networks import mean_of
+from recommender.learning.reliability import distrusted_by, judge
 from recommender.learning.snapshot import Header, Snapshot, method_of
 
 _CENTRED = 2_000
@@ -24,6 +26,43 @@ _PLAINLY, _PLAIN_KEPT = {"head": 0.999, "wrapped": 0.8}, 20
 # A snapshot holds a held-out probability for each label of each unit that the head has learnt.
 _MOST_HELD_OUT = 12_000_000
 _AT_ONCE = 512
+
+
+def fit_on_trusted(
+    method: Method,
+    space: Space,
+    labels: Labels,
+    *,
+    given: Sequence[Sequence[Example]],
+    remembered: Collection[str],
+    repeat_agreement: float,
+    position: int,
+) -> Model:
+    """Return a model that has learnt the last trusted decision on each unit. The memory gets the `remembered` keys."""
+
+    def fitted_on(decided: Iterable[Sequence[Example]]) -> Model:
+        examples = sorted((some[-1] for some in decided if some), key=age)
+        kept = [example for example in examples if example.unit.key in remembered]
+        return fit_model(
+            method,
+            space,
+            labels,
+            examples=examples,
+            remembered=kept,
+            repeat_agreement=repeat_agreement,
+            position=position,
+        )
+
+    model, annotators = fitted_on(given), {}
+    if not method.settings.follows_paper:
+        trained, held_out = model.snapshot.header.trained, model.snapshot.parts["held_out"]["head"]
+        annotators = judge([one for some in given for one in some], trained, held_out, labels.values, method.plain)
+    if is_distrusted := distrusted_by(annotators, method.plain):
+        offered = set(labels.values)
+        model = fitted_on([e for e in some if offered.issuperset(e.labels) and not is_distrusted(e)] for some in given)
+    header = replace(model.snapshot.header, decisions=len(given), annotators=annotators)
+    model.snapshot = Snapshot(header, model.snapshot.parts)
+    return model
 
 
 def fit_model(

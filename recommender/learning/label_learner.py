@@ -3,18 +3,19 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from itertools import repeat
 
 from recommender.domain import limits
-from recommender.domain.arrays import Bools, Floats
+from recommender.domain.arrays import Bools, Floats, indices_of
 from recommender.domain.documents import Label, Span
 from recommender.domain.units import NOTHING, Batch, Example, Labels, Space, Spaces, Suggestion, Unit, portions
 from recommender.learning import answering
 from recommender.learning.decisions import age
-from recommender.learning.fitting import fit_model
+from recommender.learning.fitting import fit_model, fit_on_trusted
 from recommender.learning.learner import Learner
 from recommender.learning.model import Method, Model, Prediction
+from recommender.learning.reliability import Reliability, distrusted_by
 from recommender.learning.snapshot import Snapshot, method_of
 
 Repeats = Sequence[Sequence[Example]]
@@ -50,6 +51,11 @@ class LabelLearner(Learner):
     def several(self) -> bool:
         model = self._model
         return bool(model and model.labels.several)
+
+    @property
+    def annotators(self) -> Mapping[str, Reliability]:
+        model = self._model
+        return model.snapshot.header.annotators if model else {}
 
     @property
     def needs_fit(self) -> bool:
@@ -88,6 +94,7 @@ class LabelLearner(Learner):
         with self._lock:
             if space and (labels := self._labels()):
                 self._model = Model(self._method, space, _encode(labels, space, header.several), snapshot)
+                self._decisions.is_distrusted = distrusted_by(header.annotators, self._method.plain)
                 later = [e.unit.key for e in self._decisions.in_force() if e.order[1] > header.position]
                 self._waiting = dict.fromkeys([*header.remembered, *later])
                 self._changed, self._outdated = set(), self._position > header.position
@@ -118,17 +125,20 @@ class LabelLearner(Learner):
             if not labels:
                 self._model = None
                 return None
-            in_force, several, withdrawn = list(self._decisions.in_force()), self._decisions.several, self._withdrawn
+            given, several, withdrawn = self._decisions.given(), self._decisions.several, self._withdrawn
             keys = {*self._waiting, *(self._model.remembered() if self._model else ())}
+            if self._decisions.is_distrusted:
+                # They never reached the memory, and this fit may trust them again.
+                keys.update(some[-1].unit.key for some in given if self._decisions.is_distrusted(some[-1]))
             agreement, sample = self._decisions.repeat_agreement(), self.sample()
         try:
-            space, examples = self._spaces.suited_to(sample), sorted(_among(in_force, labels), key=age)
-            model = fit_model(
+            space, offered = self._spaces.suited_to(sample), set(_values(labels))
+            model = fit_on_trusted(
                 self._method,
                 space,
                 _encode(labels, space, several),
-                examples=examples,
-                remembered=[example for example in examples if example.unit.key in keys],
+                given=[some for some in given if offered.issuperset(some[-1].labels)],
+                remembered=keys,
                 repeat_agreement=agreement,
                 position=position,
             )
@@ -140,6 +150,7 @@ class LabelLearner(Learner):
             taken = [key for key in self._changed if key not in self._waiting]
             self._waiting = {key: None for key in self._waiting if key in self._changed}
             self._model, self._withdrawn = model, self._withdrawn - withdrawn
+            self._decisions.is_distrusted = distrusted_by(model.snapshot.header.annotators, self._method.plain)
             model.memory.remove(self._changed)
             self._remember(taken)
         return model.snapshot
@@ -181,6 +192,15 @@ class LabelLearner(Learner):
             return use(prediction.probabilities, prediction.errors)
 
         return list(self._predict(units, None, False, weigh))
+
+    def chances(self, examples: Sequence[Example]) -> list[float]:
+        decided = iter(examples)
+
+        def chances(model: Model, batch: Batch, prediction: Prediction, _: Repeats) -> list[float]:
+            columns = (indices_of(next(decided).labels, model.labels.values) for _ in range(len(batch)))
+            return [float(row[some].min()) for row, some in zip(prediction.probabilities, columns, strict=True)]
+
+        return [one for some in self._predict([e.unit for e in examples], None, False, chances) for one in some]
 
     def points(self, units: Sequence[Unit]) -> list[Floats]:
         with self._lock:
@@ -288,7 +308,7 @@ class LabelLearner(Learner):
                 self._waiting[key] = None
 
     def _thin_waiting(self) -> None:
-        """Return the model for today's labels. Before the first fit, it has only their names and the memory."""
+        """Drop the waiting units that the memory would evict at once, and keep some of each rare label."""
         share, counts = self._settings.memory_size / max(len(self._decisions.label_counts), 1), Counter[str]()
         kept: list[str] = []
         for key in reversed(self._waiting):

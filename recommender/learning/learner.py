@@ -3,12 +3,13 @@
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from recommender.domain.arrays import Bools, Floats
 from recommender.domain.documents import Label, Span
 from recommender.domain.units import Example, Space, Suggestion, Unit
 from recommender.learning.decisions import Decisions, age
+from recommender.learning.reliability import Reliability
 from recommender.learning.snapshot import Snapshot
 
 # The values of the gate's weight λ at which only the memory, or only the base, answers.
@@ -123,6 +124,16 @@ class Learner(ABC):
             examples = list(self._decisions.in_force())
         return sorted(examples, key=age)
 
+    def given(self) -> list[tuple[Example, ...]]:
+        """Return all decisions on each unit, even those that are set aside. The one that outranks the rest is last."""
+        with self._lock:
+            return self._decisions.given()
+
+    @property
+    def annotators(self) -> Mapping[str, Reliability]:
+        """The reliability of each annotator, as far as the latest fit could judge it."""
+        return {}
+
     def decision_on(self, key: str) -> Example | None:
         with self._lock:
             return next(reversed(self._decisions.on(key)), None)
@@ -135,6 +146,10 @@ class Learner(ABC):
     def labels(self) -> Sequence[Label]:
         """Return the labels on offer. A learner of texts has none."""
         return ()
+
+    def chances(self, examples: Sequence[Example]) -> list[float]:
+        """Return the probability of each example's least likely label, as if it had not been learnt."""
+        return []
 
     def space_for(self, units: Sequence[Unit]) -> Space | None:
         """Return the space that will encode these units, or None if they need no encoding."""

@@ -27,6 +27,7 @@ from recommender.learning.gate import Gate, PooledGate, PrintedGate
 from recommender.learning.heads import Head
 from recommender.learning.memory import Memory
 from recommender.learning.metric import project
+from recommender.learning.reliability import Plain
 from recommender.learning.snapshot import Snapshot
 from recommender.learning.votes import kernel_vote, printed_vote
 
@@ -36,11 +37,12 @@ _NAME_PREFIX = "name:"
 
 @dataclass(frozen=True)
 class Method:
-    """What a learner is made of. Without a `wrapped` base, the head is the base."""
+    """What a learner is made of. Without a `wrapped` base, the head is the base. `plain` is the task's."""
 
     settings: Settings
     head: Head
     wrapped: WrappedBase | None = None
+    plain: Plain = str
 
 
 @dataclass(frozen=True)

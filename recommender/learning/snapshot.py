@@ -1,6 +1,6 @@
 """The result of a fit, as arrays and JSON. It holds no text, and can always be rebuilt from the label log."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -10,9 +10,10 @@ from pydantic import TypeAdapter
 from recommender.config import Settings
 from recommender.domain.arrays import Arrays
 from recommender.files.checksums import sealed, unsealed
+from recommender.learning.reliability import Reliability
 
 # Raise this when a part changes its arrays or their meaning. Older snapshots are then refitted.
-_REVISION = 5
+_REVISION = 6
 
 
 def method_of(settings: Settings) -> str:
@@ -27,7 +28,7 @@ class Header:
 
     `position` is the last log position that the fit saw. `trained` lists the keys of the units that the head learnt,
     and `remembered` those in the memory. `decisions` counts all that the fit saw. `vocabulary` lists the labels that a
-    wrapped base used.
+    wrapped base used, and `annotators` has the reliability of each.
     """
 
     method: str
@@ -39,6 +40,7 @@ class Header:
     trained: tuple[str, ...]
     remembered: tuple[str, ...] = ()
     vocabulary: tuple[str, ...] = ()
+    annotators: dict[str, Reliability] = field(default_factory=dict)
 
 
 _HEADER = TypeAdapter(Header)

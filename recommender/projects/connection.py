@@ -1,10 +1,11 @@
 """The calls that a project makes to its platform, once it is connected."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
 from recommender.domain.documents import Entry, Mark, Reply
+from recommender.errors import UnsupportedError
 
 
 @dataclass
@@ -28,8 +29,12 @@ class Connection(Protocol):
     The steps that yield sentences say what they have changed, and yield nothing if all was in order.
     """
 
-    def set_up(self, backend_url: str, approve: Callable[[str], bool]) -> Iterator[str]:
-        """Make the platform call this server. `approve` is shown any change to the project, and may refuse it."""
+    def config_change(self, *, renew: bool) -> str:
+        """Return the difference that `set_up` makes to the project's own config, or an empty string."""
+        return ""
+
+    def set_up(self, backend_url: str, *, renew: bool) -> Iterator[str]:
+        """Make the platform call this server. With `renew`, a flag and a reason that get submitted are replaced."""
         yield from ()
 
     def add_queue_views(self) -> Iterator[str]:
@@ -46,6 +51,10 @@ class Connection(Protocol):
         Without `at_once`, changes that might disturb an annotator wait until nobody is at work.
         """
         return 0
+
+    def write_flags(self, user: str, flag_name: str) -> Iterator[str]:
+        """Store the queue's flags in a feature, as the work of a user who exists for that."""
+        raise UnsupportedError("This platform shows the flags by itself.")
 
     def reconcile(self) -> None:
         """Read the whole project into the log, which makes up for every message that was missed."""

@@ -1,6 +1,7 @@
 """What every step of the workflow needs to know about one project."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from recommender.config import Settings
 from recommender.domain.documents import Target
@@ -8,7 +9,9 @@ from recommender.errors import ConfigError
 from recommender.experts.auditing import Auditor
 from recommender.experts.queue import Queue
 from recommender.projects.engine import Engine
-from recommender.store.log import Log
+from recommender.store.directory import entries_by_author
+from recommender.store.log import CURATOR, IMPORTED, Log
+from recommender.store.notes import TITLE, USER_NAMES
 from recommender.store.pool import Pool
 from recommender.store.targets import targets_of
 from recommender.suggesting.online import OnlineLearner
@@ -24,6 +27,11 @@ class Context:
     def number(self) -> str:
         """The project's number on its platform."""
         return self.log.project.partition(".")[0]
+
+    @property
+    def title(self) -> str:
+        usual = ": ".join(filter(None, (f"Project {self.number}", self.log.feature.rpartition(".")[2])))
+        return TITLE.value_or(self.log, "") or usual
 
     @property
     def settings(self) -> Settings:
@@ -45,6 +53,22 @@ class Context:
     def keeps_annotators_apart(self) -> bool:
         """Whether each annotator has learners of their own, which see no other annotator's work."""
         return self.log.takes_unfinished_work and not self.settings.share_memory
+
+    @cached_property
+    def _user_names(self) -> dict[str, str]:
+        return USER_NAMES.value_or(self.log, {})
+
+    @property
+    def known_users(self) -> list[str]:
+        """The users who could be experts: those that the platform has listed, and those who have annotated."""
+        authors = entries_by_author(self.log).keys() - {"", IMPORTED, CURATOR}
+        return sorted({*self._user_names, *authors, *self.settings.experts}, key=self.name_of)
+
+    def name_of(self, author: str) -> str:
+        """Return what people call an author, whom the platform may name by a number."""
+        if author == CURATOR:
+            return "The curator"
+        return self._user_names.get(author) or (f"User {author}" if author.isdecimal() else author)
 
     def targets(self, among: Sequence[Target] | None = None) -> list[Target]:
         """Return the targets that get suggestions, out of all the project's or out of those given."""

@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from itertools import accumulate, groupby, islice
 
 from recommender.domain.documents import Answer, Entry, Target
-from recommender.store.log import IMPORTED, Change, Log
+from recommender.projects.context import Context
+from recommender.store.log import IMPORTED, Change
 from recommender.store.served import Served, load_served
 from recommender.tasks.scoring import Tally, answers_of_marks, total
 from recommender.tasks.task import Task
@@ -32,12 +33,21 @@ class History:
     calibration: list[Point] = field(default_factory=list)
 
 
-def history_of(log: Log, task: Task, *, by_annotator: bool) -> History:
-    """Score what was served against the labels that followed. With `by_annotator`, each had a learner of their own."""
-    target = task.target
+@dataclass(frozen=True, slots=True)
+class Reception:
+    """Whether an author kept a suggestion as it was. `risk` is the number of corrections that were expected."""
+
+    author: str
+    risk: float
+    is_accepted: bool
+
+
+def history_of(project: Context, task: Task) -> tuple[History, list[Reception]]:
+    """Score what was served against the labels that followed."""
+    target, receptions = task.target, []
     ours, base, confusions = list[Tally](), list[Tally](), Counter[tuple[str, str]]()
     counts, bins = defaultdict[str, list[int]](lambda: [0, 0, 0]), defaultdict[int, list[tuple[float, bool]]](list)
-    for entry, finished, served in _pairs(log, target, by_annotator):
+    for entry, finished, served in _pairs(project, target):
         true = answers_of_marks(entry.marks, target)
         scores = {
             answer: score
@@ -47,6 +57,7 @@ def history_of(log: Log, task: Task, *, by_annotator: bool) -> History:
         suggested = task.comparable(set(scores), true, finished=finished)
         ours.append(task.tally(suggested, true))
         base.append(task.tally(task.comparable(set(served.by_base), true, finished=finished), true))
+        receptions.append(Reception(entry.author, served.risk, not ours[-1].corrections))
         if task.has_many_right_answers:
             continue
         for column, answers in enumerate((suggested & true, suggested, true)):
@@ -56,7 +67,7 @@ def history_of(log: Log, task: Task, *, by_annotator: bool) -> History:
             bins[min(int(scores[answer] * _BINS), _BINS - 1)].append((scores[answer], answer in true))
         confusions.update(_confusions(suggested, true))
     means = ([100 * sum(values) / len(values) for values in zip(*bins[number], strict=True)] for number in sorted(bins))
-    return History(
+    history = History(
         total(ours),
         total(base),
         (_so_far(ours), _so_far(base)),
@@ -64,6 +75,7 @@ def history_of(log: Log, task: Task, *, by_annotator: bool) -> History:
         [(*pair, count) for pair, count in confusions.most_common(_SHOWN)],
         [(score, share) for score, share in means],
     )
+    return history, receptions
 
 
 def thinned(points: Sequence[Point]) -> list[Point]:
@@ -71,16 +83,28 @@ def thinned(points: Sequence[Point]) -> list[Point]:
     return list(points[:: -(len(points) // _MOST_POINTS + 1)])[::-1]
 
 
-def _pairs(log: Log, target: Target, by_annotator: bool) -> Iterator[tuple[Entry, bool, Served]]:
-    changes: Iterator[Change] = log.changes()
+def _pairs(project: Context, target: Target) -> Iterator[tuple[Entry, bool, Served]]:
+    log, by_annotator, changes = project.log, project.keeps_annotators_apart, _suggested_for(project)
     while some := list(islice(changes, _AT_ONCE)):
-        decided = [(one.entry, one.finished) for one in some if one.entry and one.entry.author != IMPORTED]
+        decided = [(one.entry, one.finished) for one in some if one.entry]
         for view, run in groupby(decided, lambda one: one[0].author if by_annotator else ""):
             own = [one for one in run if any(mark.target == target.name for mark in one[0].marks)]
             served = load_served(log.seen_by(view), target.name, [entry.document.key for entry, _ in own])
             for entry, finished in own:
                 if (before := served.get(entry.document.key)) and not before.late:
                     yield entry, finished, before
+
+
+def _suggested_for(project: Context) -> Iterator[Change]:
+    """Yield the entries that began from a suggestion. An expert who reviews an annotation begins from that one."""
+    states = project.pool.states() if project.log.is_connected and not project.log.takes_unfinished_work else {}
+    answers, experts, annotated = project.pool.answers_to_requests(), project.settings.experts, set[str]()
+    for change in project.log.changes():
+        if (entry := change.entry) and entry.author != IMPORTED:
+            key, is_expert = entry.document.key, change.key in answers or entry.author in experts
+            if not (is_expert and key in annotated and key in states and states[key].cause):
+                yield change
+            annotated.add(key)
 
 
 def _confusions(suggested: set[Answer], true: set[Answer]) -> Iterator[tuple[str, str]]:

@@ -1,6 +1,7 @@
 """One installation: its data folder, settings, database and secrets. Nothing heavy is loaded until it is needed."""
 
 import hashlib
+import hmac
 import os
 import re
 import secrets
@@ -20,7 +21,7 @@ from recommender.files.output import replacing
 from recommender.projects.links import Links
 from recommender.store.database import Database, sqlite_url
 from recommender.store.vectors import VectorFile
-from recommender.store.workspaces import FIRST, Workspaces
+from recommender.store.workspaces import FIRST, Workspace, Workspaces
 
 if TYPE_CHECKING:
     from recommender.encoders.loading import Encoders, Models
@@ -109,6 +110,24 @@ class Installation:
                 "RECOMMENDER_TOKEN or the file `token` must fit in a URL: letters, digits and - _ . ~ only."
             )
         return token
+
+    def token_of(self, workspace: Workspace) -> str:
+        """Return a token for a workspace's URLs.
+
+        Only the hash of a hosted team's own is stored. So this is a second one, which changes whenever that does.
+        """
+        if workspace.name == FIRST:
+            return self.token
+        signature = hmac.digest(self.key_for("urls"), f"{workspace.uid} {workspace.token_hash}".encode(), "sha256")
+        return f"{workspace.uid}-{signature[:20].hex()}"
+
+    def workspace_with(self, token: str) -> Workspace | None:
+        """Return the hosted workspace to which a URL's token belongs."""
+        uid, is_derived, _ = token.partition("-")
+        if not is_derived:
+            return self.workspaces.with_token(token, "token_hash")
+        found = self.workspaces.find(uid=uid) if _VALID_TOKEN.fullmatch(token) else None
+        return found if found and hmac.compare_digest(token, self.token_of(found)) else None
 
     def key_for(self, purpose: str) -> bytes:
         return hashlib.sha256(

@@ -9,6 +9,7 @@ from cryptography.fernet import Fernet, InvalidToken
 from pydantic import BaseModel, Field
 
 from recommender.errors import ConfigError
+from recommender.remote import checked_url
 from recommender.store.log import Log
 
 
@@ -23,6 +24,14 @@ class Link(BaseModel):
     secret: str = Field(repr=False)
     user: str = ""
     by_team: bool = False
+
+
+def platform_address(given: str) -> str:
+    try:
+        # People paste the address of the page that they are on.
+        return checked_url(given).partition("/projects/")[0]
+    except ValueError as error:
+        raise ConfigError(f"The platform's address cannot be used: {error}.") from error
 
 
 class Links:

@@ -7,7 +7,8 @@ from dataclasses import replace
 from functools import partial
 from itertools import batched
 
-from recommender.domain.documents import FLAG, FLAG_NOTICE, Advice, Document, Entry, Mark, Reply, Target, Triaged
+from recommender.domain.documents import FLAG_NOTICE, Advice, Document, Entry, Mark, Reply, Target, Triaged
+from recommender.experts.notices import notice_of, why_queued
 from recommender.projects.context import Context
 from recommender.projects.recording import register
 from recommender.store.log import IMPORTED
@@ -80,15 +81,17 @@ def triage(
     found = dict(zip((one.document.key for one in asked), suggest_all(project, targets, asked, options), strict=True))
     flagged = {key: some.values() for key, some in found.items() if any(reply.flagged for reply in some.values())}
     risks = {key: sum(one.risk for one in some) for key, some in flagged.items() if share and not states[key].labelled}
-    admitted = {key: replace(states[key], flag="model", reason=why) for key, why in queue.admit(risks, part).items()}
+    now = project.pool.states(admitted) if (admitted := queue.admit(risks, part)) else {}
 
     def triaged(key: str) -> Triaged:
-        state, replies = admitted.get(key) or states.get(key), found.get(key, {})
-        notice = f"{FLAG}: {state.why_queued}" if state and state.is_awaiting else None
+        state, replies = now.get(key) or states.get(key), found.get(key, {})
+        # The notice says it once for the whole document.
+        plain = {name: _unflagged(one) for name, one in replies.items()}
+        if state and state.is_awaiting:
+            notice = notice_of(why_queued(state, project.name_of), has_experts=bool(project.settings.experts))
+            return Triaged(plain, notice, state.priority, state.audit)
         # Where no tab lists the queue, a second annotator gets the flag too if the first one did.
-        if state and state.labelled and key in flagged and not is_connected:
-            notice = notice or FLAG_NOTICE
-        return Triaged(replies if notice else {name: _unflagged(one) for name, one in replies.items()}, notice)
+        return Triaged(plain, FLAG_NOTICE if state and state.labelled and key in flagged and not is_connected else None)
 
     return [triaged(document.key) for document in documents]
 
@@ -108,7 +111,7 @@ def with_hosts(question: Question, target: Target, replies: Mapping[str, Reply])
 
 
 def _unflagged(reply: Reply) -> Reply:
-    """Return a reply without its flags, for a document that does not await an expert."""
+    """Return a reply without its flags and their notices."""
 
     def plain(one: Advice) -> Advice:
         options = (replace(o, explanation=o.explanation.removeprefix(FLAG_NOTICE).lstrip()) for o in one.options)

@@ -2,7 +2,7 @@
 
 import time
 from collections import deque
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from importlib.metadata import entry_points
 from typing import Any, Self
@@ -10,7 +10,9 @@ from typing import Any, Self
 from recommender.domain.progress import Progress, quietly
 from recommender.errors import ConfigError
 from recommender.projects import (
+    errands,
     finishing,
+    outlook,
     planning,
     predicting,
     recording,
@@ -22,10 +24,12 @@ from recommender.projects import (
 )
 from recommender.projects.connection import Connection
 from recommender.projects.context import Context
+from recommender.projects.corpus import Corpus
 from recommender.projects.doctor import Check
 from recommender.projects.engine import Engine
 from recommender.projects.links import Link
 from recommender.projects.platform import Platform
+from recommender.projects.writing import Changes
 from recommender.store.directory import logs_where
 from recommender.store.log import Endpoint, Log
 from recommender.store.notes import noting_errors
@@ -44,7 +48,6 @@ class Project(Context):
     add = recording.add
     delete = recording.delete
     register = recording.register
-    send_to_expert = recording.send_to_expert
     machine_users = recording.machine_users
     rename = recording.rename
     forget = recording.forget
@@ -58,13 +61,20 @@ class Project(Context):
     try_text = trial.try_text
 
     current_plan = planning.current_plan
+    checked_plan = planning.checked_plan
     save_plan = planning.save_plan
     import_dataset = transfer.import_dataset
+    overwritten_by = transfer.overwritten_by
     export = transfer.export
+    view_counts = reporting.view_counts
     queued = reporting.queued
     reviews = reviewing.reviews
     review = reviewing.review
-    review_later = reviewing.review_later
+    latest_reviews = reviewing.latest_reviews
+    unsent = reviewing.unsent
+    outlook = outlook.outlook
+    start_errand = errands.start_errand
+    latest_errand = errands.latest_errand
 
     @classmethod
     def open(cls, engine: Engine, endpoint: Endpoint, key: str, feature: str = "") -> Self:
@@ -109,8 +119,10 @@ class Project(Context):
         link = self.engine.links.load(self.log) if self.log.is_connected else None
         return self.platform.checks(self, link, f"{url}/{self.log.endpoint.platform}")
 
-    def connection(self, progress: Progress = quietly) -> Connection:
-        return self.platform.connect(self, self.engine.links.load(self.log), progress)
+    def connection(self, progress: Progress = quietly, link: Link | None = None) -> Connection:
+        """Return a connection over the stored link, or over one that is yet to be stored."""
+        self.engine.links.check(link := link or self.engine.links.load(self.log))
+        return self.platform.connect(self, link, progress)
 
     def connect(
         self,
@@ -118,32 +130,21 @@ class Project(Context):
         url: str,
         *,
         plan: Mapping[str, Any],
-        approve: Callable[[str], bool] = lambda change: True,
+        renew: bool = False,
         progress: Progress = quietly,
     ) -> Iterator[str]:
         """Set the platform up, read it, and fill the expert queue. Yield a sentence for each change.
 
-        `url` is the start of the URLs to paste. `approve` is shown a change to the platform's project, and may refuse.
+        `url` is the start of the URLs to paste. Show the user the connection's `config_change` first.
         """
-        self.engine.links.check(link)
-        connection = self.platform.connect(self, link, progress)
-        yield from connection.set_up(f"{url}/{self.log.endpoint.platform}", approve)
+        connection = self.connection(progress, link)
+        yield from connection.set_up(f"{url}/{self.log.endpoint.platform}", renew=renew)
         experts, is_ordered = plan.get("experts") or self.settings.experts, plan.get("audit_share") is not None
         self.save_plan({**plan, "experts": connection.user_ids(experts) if experts else None})
         with self.engine.database.waiting_for(syncing.lock_of(self)):
             self.log = self.engine.links.save(self.log, link)
             yield from syncing.sync(self, connection, progress, in_full=True, is_first=True, is_ordered=is_ordered)
         yield from connection.add_queue_views()
-
-    def connect_later(self, link: Link, url: str) -> None:
-        """Connect in the background. An error shows in the project's status."""
-
-        def step() -> bool:
-            with noting_errors(self.log):
-                deque(self.connect(link, url, plan={}), 0)
-            return True
-
-        self.engine.scheduler.errands.submit(("connect", self.log.id), step, self.log.endpoint.workspace)
 
     def plan(self, changes: Mapping[str, Any], *, new_audit: bool = False, wait: bool = False) -> None:
         """Change the plan, and update the queue and the platform. Without `wait`, they follow in the background."""
@@ -170,14 +171,35 @@ class Project(Context):
                 self.log, lambda: self.try_sync(in_full=in_full), in_full=in_full, owner=self.sync_group
             )
 
+    def send_to_experts(self, doubt: reviewing.Doubt) -> int:
+        """Put the probable mistakes or the disputes in the expert queue. Return the number of their documents."""
+        count = reviewing.send(self, doubt)
+        self.sync_later()
+        return count
+
     def finish(
-        self, max_error: float, *, write: bool = False, as_user: str = "", progress: Progress = quietly
+        self,
+        max_error: float,
+        *,
+        write: bool = False,
+        as_user: str = "",
+        progress: Progress = quietly,
+        shown: int | None = None,
     ) -> finishing.Finish:
         """Certify the most machine labels whose error is under `max_error`. With `write`, put them on the platform."""
         # The queue must stand still meanwhile.
         with self.engine.database.waiting_for(syncing.lock_of(self)):
-            connection = self.connection(progress)
-            return finishing.finish(self, connection, max_error, write=write, as_user=as_user, progress=progress)
+            return finishing.finish(
+                self, self.connection(progress), max_error, write=write, as_user=as_user, progress=progress, shown=shown
+            )
+
+    def undo_finish(self, progress: Progress = quietly) -> Changes:
+        """Take the machine labels off the platform again."""
+        with self.engine.database.waiting_for(syncing.lock_of(self)):
+            return finishing.undo(self, self.connection(progress), progress)
+
+    def corpus(self, control: str | None = None) -> Corpus:
+        return Corpus(self, self.target_named(control))
 
     def _usable_link(self) -> Link | None:
         try:

@@ -1,6 +1,7 @@
 """Commits what people have decided to the label log, and schedules the fits that follow from it."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
 
 from recommender.domain.documents import Entry, Span, Target
 from recommender.projects.context import Context
@@ -49,18 +50,14 @@ def delete(project: Context, *, documents: Sequence[str] = (), entries: Sequence
         project.fit_later()
 
 
-def register(project: Context, items: Sequence[Entry]) -> dict[str, DocumentState]:
+def register(
+    project: Context, items: Sequence[Entry], data: Mapping[str, Mapping[str, Any]] | None = None
+) -> dict[str, DocumentState]:
     """Add documents to the pool, draw the audit among the new ones, and return their states.
 
     Record any labels that they arrive with first, because a labelled document must not be drawn.
     """
-    return project.pool.register(items, project.auditor.draw_new)
-
-
-def send_to_expert(project: Context, entry: Entry) -> None:
-    """Put a document in the queue because the author of this entry has asked for an expert."""
-    register(project, [Entry(entry.document.key, entry.document, ())])
-    project.pool.flag_by_person(entry.document.key, entry.author, entry.stamp)
+    return project.pool.register(items, data, project.auditor.draw_new)
 
 
 def machine_users(project: Context) -> set[str]:

@@ -5,16 +5,39 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 
 from recommender.domain.documents import Target
-from recommender.errors import shorten
+from recommender.experts.notices import why_queued
 from recommender.projects.context import Context
 from recommender.store.certificates import Verdict, latest_verdict
 from recommender.store.directory import entries_by_author, last_served
 from recommender.store.log import IMPORTED
-from recommender.store.notes import BASE_STATE, LAST_ERROR, LEFT_ALONE, SKIPPED, TITLE
+from recommender.store.notes import BASE_STATE, LAST_ERROR, LEFT_ALONE, PLATFORM_DOCUMENTS, SKIPPED, suspects_in
 from recommender.store.pool import Counts
 from recommender.store.targets import targets_of
 from recommender.store.workspaces import FIRST
 from recommender.tasks.kinds import task_for
+
+# The parts of a project that a platform shows as views of their own, and the dashboard counts.
+QUEUE_VIEW, AUDIT_VIEW, OTHERS_VIEW, MACHINE_VIEW = "Expert queue", "Audit", "Not flagged", "Machine-labelled"
+
+
+@dataclass(frozen=True)
+class Queued:
+    """A document in the expert queue. `text` is its name where it has one."""
+
+    key: str
+    text: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Annotator:
+    """`name` is the platform's own, and `shown_as` what people call them. A `suspect` seems careless."""
+
+    name: str
+    shown_as: str
+    labels: int
+    suspect: bool
+    expert: bool
 
 
 @dataclass(frozen=True)
@@ -31,7 +54,7 @@ class Status:
     platform: str
     recommender: str
     labels: int
-    annotators: dict[str, int]
+    annotators: list[Annotator]
     last_event: datetime
     last_error: str | None
     last_error_at: datetime | None
@@ -51,7 +74,7 @@ class Status:
 def status_of(project: Context, platform: str, platform_problems: Callable[[int], Iterator[str]]) -> Status:
     log = project.log
     settings, annotators, counts = project.settings, entries_by_author(log), project.pool.counts()
-    title, error, skipped, targets = TITLE.load(log), LAST_ERROR.load(log), SKIPPED.load(log), targets_of(log)
+    error, skipped, targets = LAST_ERROR.load(log), SKIPPED.load(log), targets_of(log)
     served = last_served(log)
     last_event = max(log.row().changed_at, served or 0)
     problems = list(_problems(targets, annotators, is_served=bool(served), has_base=bool(settings.base)))
@@ -61,13 +84,21 @@ def status_of(project: Context, platform: str, platform_problems: Callable[[int]
     if skipped and skipped.value:
         (name, why), *others = skipped.value.items()
         problems.append(f"{name} is skipped{f', as are {len(others):,} more' if others else ''}: {why}")
+    suspects = {name for target in targets for name in suspects_in(target.name).value_or(log, [])} & annotators.keys()
+    problems += (
+        f"{project.name_of(name)} seems to give many labels without looking, and those are not learnt."
+        for name in sorted(suspects)
+    )
     return Status(
         id=log.uid,
-        title=title.value if title and title.value else _usual_title(project),
+        title=project.title,
         platform=platform,
         recommender=log.endpoint.recommender,
         labels=sum(annotators.values()),
-        annotators=annotators,
+        annotators=[
+            Annotator(name, project.name_of(name), count, name in suspects, name in settings.experts)
+            for name, count in annotators.items()
+        ],
         last_event=_time(last_event),
         last_error=error.value if error else None,
         last_error_at=_time(error.stamp) if error else None,
@@ -85,16 +116,24 @@ def status_of(project: Context, platform: str, platform_problems: Callable[[int]
     )
 
 
-def queued(project: Context, most: int | None = None) -> list[tuple[str, str, str]]:
-    """Return the key, the name or text, and the reason of each document in the expert queue, most urgent first."""
-    awaiting = project.pool.awaiting(most)
+def view_counts(project: Context) -> dict[str, int]:
+    """Return the number of documents in each view. The platform may have some that we cannot read."""
+    counts = project.pool.counts()
+    others = max(PLATFORM_DOCUMENTS.value_or(project.log, 0), counts.documents) - counts.awaiting
+    return {
+        QUEUE_VIEW: counts.awaiting,
+        AUDIT_VIEW: counts.awaiting_audits,
+        OTHERS_VIEW: others,
+        MACHINE_VIEW: counts.machine,
+    }
+
+
+def queued(project: Context) -> list[Queued]:
+    """Return the documents in the expert queue, most useful first."""
+    awaiting = project.pool.awaiting()
     unnamed = project.pool.entries([one.key for one in awaiting if not one.name])
-    texts = {one.key: shorten(" | ".join(one.document.texts.values()), 140) for one in unnamed}
-    return [(one.key, one.name or texts.get(one.key, ""), one.why_queued) for one in awaiting]
-
-
-def _usual_title(project: Context) -> str:
-    return ": ".join(filter(None, (f"Project {project.number}", project.log.feature.rpartition(".")[2])))
+    texts = {one.key: " | ".join(one.document.texts.values()) for one in unnamed}
+    return [Queued(one.key, one.name or texts.get(one.key, ""), why_queued(one, project.name_of)) for one in awaiting]
 
 
 def _left_alone(project: Context, targets: list[Target]) -> dict[str, str]:

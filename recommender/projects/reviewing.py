@@ -1,45 +1,38 @@
-"""The facts about a project that take a while to work out: savings, probable mistakes, and the gold standard."""
+"""The facts about a project that take a while to work out: savings, doubts, agreement and the gold standard."""
 
-import math
-from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
-import numpy as np
-
-from recommender.domain.arrays import unit_length
-from recommender.domain.documents import FLAG, Span, Target
-from recommender.domain.units import Example
-from recommender.experts.certifying import truths_of
+from recommender.domain.documents import FLAG, Target
+from recommender.experts.agreement import Agreement, agreement_of
+from recommender.experts.resolving import labelled_items
+from recommender.projects import doubting
 from recommender.projects.context import Context
+from recommender.projects.doubting import Dispute, Labelled
+from recommender.projects.gold import Acceptance, acceptance_of, gold_of
 from recommender.projects.history import History, Point, history_of
 from recommender.store.log import Log
 from recommender.store.notes import Note, noting_errors
 from recommender.store.targets import labels_in_use
 from recommender.store.writer import REVIEW_NOTE
-from recommender.suggesting.finding import Question, find
-from recommender.suggesting.online import OnlineLearner
-from recommender.tasks.explanation import Explainer, quote
-from recommender.tasks.fields import with_fields
+from recommender.tasks.explanation import Explainer
 from recommender.tasks.kinds import task_for
-from recommender.tasks.scoring import answers_of_marks, total
-from recommender.tasks.task import Task
 
-_CHECKED, _SHOWN = 3000, 15
-# A label is doubted if the model, without it, gives another this probability. Two texts are alike from this cosine.
-_DOUBT, _ALIKE = 0.8, 0.85
-_CURVE_POINTS, _FEWEST_ON_CURVE = 6, 10
+Doubt = Literal["mistakes", "disputes"]
+
+# Annotators may see these, so they give away no label.
+_REASONS: dict[Doubt, str] = {
+    "mistakes": "The lead sent it, because its label is probably a mistake.",
+    "disputes": "The lead sent it, because annotators disagree.",
+}
 
 
 @dataclass(frozen=True)
-class Labelled:
-    """One decision, with what is needed to find it and to forget it."""
+class Doubted:
+    """The share of an annotator's decisions that seem `careless`, and the labels that are not learnt from them."""
 
-    text: str
-    label: str
-    document: str
-    entry: str
-    span: Span | None
-    to: Span | None
+    careless: float
+    distrusted: list[str]
 
 
 @dataclass(frozen=True)
@@ -47,7 +40,7 @@ class Review:
     """The quality of one target's suggestions and labels.
 
     `mistakes` come with the model's label and score. `gold` pairs labels learnt with the score on the audit. `unused`
-    counts the uses of each label that is no longer offered.
+    counts the uses of each label that is no longer offered. `acceptance` and `doubted` go by annotator.
     """
 
     target: str
@@ -55,10 +48,20 @@ class Review:
     history: History
     mistakes: list[tuple[Labelled, str, float]]
     conflicts: list[tuple[Labelled, Labelled]]
+    disputes: list[Dispute]
+    agreement: Agreement | None
+    acceptance: dict[str, Acceptance]
+    doubted: dict[str, Doubted]
     gold: list[Point]
     audited: int
     corpus: dict[str, float]
     unused: dict[str, int]
+
+    def documents_with(self, doubt: Doubt) -> list[str]:
+        """Return the keys of the doubted documents, most doubtful first. An expert's own label is not sent back."""
+        if doubt == "disputes":
+            return [one.document for one in self.disputes]
+        return [one.document for one, _, _ in self.mistakes if not one.by_expert]
 
 
 REVIEWS = Note(REVIEW_NOTE, list[Review])
@@ -78,47 +81,53 @@ def review(project: Context) -> None:
         REVIEWS.save(log, [_review_of(project, target) for target in project.targets()], position)
 
 
-def review_later(project: Context) -> None:
-    def step() -> bool:
-        review(project)
-        return True
+def latest_reviews(project: Context) -> tuple[list[Review], bool]:
+    """Do what `reviews` does. If they are out of date, new ones are worked out in the background."""
+    found, is_old = reviews(project)
+    if is_old:
+        project.engine.scheduler.work_out_later("review", project.log, lambda: review(project))
+    return found, is_old
 
-    if project.log not in (errands := project.engine.scheduler.errands).busy_with():
-        errands.submit(project.log, step, project.log.endpoint.workspace)
+
+def unsent(project: Context, doubt: Doubt) -> list[str]:
+    """Return the keys of the doubted documents that the lead can still send to the experts, most doubtful first."""
+    keys = list(dict.fromkeys(key for one in reviews(project)[0] for key in one.documents_with(doubt)))
+    states = project.pool.states(keys)
+    return [key for key in keys if key in states and not states[key].is_requested]
+
+
+def send(project: Context, doubt: Doubt) -> int:
+    """Put the doubted documents in the expert queue, and return how many they are."""
+    keys = unsent(project, doubt)
+    project.pool.send({key: (len(keys) - number, _REASONS[doubt]) for number, key in enumerate(keys)})
+    return len(keys)
 
 
 def _review_of(project: Context, target: Target) -> Review:
     task, online, pool = task_for(target), project.learner(target), project.pool
-    history = history_of(project.log, task, by_annotator=project.keeps_annotators_apart)
-    corpus = online.task.corpus_statistics(
-        online.learner, lambda: (one.document for one in pool.entries([*pool.states()]))
+    learner, (history, receptions), gold = online.learner, history_of(project, task), gold_of(project, task)
+    checked = [] if online.task.has_many_right_answers else doubting.chances_of_error(learner, online.task.plain)
+    items, shown = list(labelled_items(pool, project.settings, task)), Explainer(task).shown
+    online.note_suspects()
+    return Review(
+        target=target.name,
+        measure=task.measure,
+        history=history,
+        mistakes=doubting.mistakes_among(checked, online.task, pool.answers_to_requests()),
+        conflicts=doubting.conflicts_among(checked, online.task, learner),
+        disputes=list(doubting.disputes_among(items, task)),
+        agreement=agreement_of(items, task),
+        acceptance=acceptance_of(receptions, gold),
+        doubted={
+            name: Doubted(one.careless, [shown([label]) for label in one.distrusted])
+            for name, one in learner.annotators.items()
+            if one.distrusted or one.is_suspect
+        },
+        gold=gold.curve,
+        audited=gold.audited,
+        corpus=online.task.corpus_statistics(learner, lambda: (one.document for one in pool.entries([*pool.states()]))),
+        unused=_unused(project.log, target),
     )
-    unused = _unused(project.log, target)
-    return Review(target.name, task.measure, history, *_doubts(online), *_gold(project, task), corpus, unused)
-
-
-def _doubts(online: OnlineLearner) -> tuple[list[tuple[Labelled, str, float]], list[tuple[Labelled, Labelled]]]:
-    learner, explainer = online.learner, Explainer(online.task)
-    examples = [] if online.task.has_many_right_answers else learner.in_force()[-_CHECKED:]
-    suggestions = learner.suggest([one.unit for one in examples], [one.document for one in examples])
-
-    def shown(example: Example) -> Labelled:
-        text, label = quote(example.unit, 160), explainer.names(example.labels)
-        return Labelled(text, label, example.document, example.entry, example.unit.span, example.unit.to)
-
-    mistakes, pairs = [], {}
-    for example, suggestion in zip(examples, suggestions, strict=False):
-        if suggestion.label not in example.labels and suggestion.score >= _DOUBT:
-            mistakes.append((shown(example), explainer.names(suggestion.labels), suggestion.score))
-        for other in learner.precedents(suggestion, example.document, example.unit.span)[:1]:
-            if other.labels != example.labels:
-                pairs[frozenset((example, other))] = example, other
-    alike = []
-    if parts := learner.points([one.unit for pair in pairs.values() for one in pair]):
-        points = unit_length(np.concatenate(parts))
-        alike = sorted(zip((points[::2] * points[1::2]).sum(1), pairs.values(), strict=True), key=lambda one: -one[0])
-    conflicts = [(shown(first), shown(second)) for cosine, (first, second) in alike[:_SHOWN] if cosine >= _ALIKE]
-    return sorted(mistakes, key=lambda one: -one[2])[:_SHOWN], conflicts
 
 
 def _unused(log: Log, target: Target) -> dict[str, int]:
@@ -128,37 +137,3 @@ def _unused(log: Log, target: Target) -> dict[str, int]:
     return {
         label: count for label, count in labels_in_use(log, target.name).items() if target.current(label) not in offered
     }
-
-
-def _gold(project: Context, task: Task) -> tuple[list[Point], int]:
-    """Return the learning curve on the audit, and the audit's size.
-
-    For each point of the curve, a model is fitted anew on the labels that there were at that time.
-    """
-    log, target = project.log, task.target
-    states = project.pool.states() if project.auditor.is_on else {}
-    audited = [key for key, one in states.items() if one.audit and one.labelled]
-    truths = list(truths_of(log, project.settings, audited).values())
-    if not truths:
-        return [], 0
-    positions = [change.position for change in log.changes() if change.entry and not change.audit]
-    online, curve = project.engine.learners.new(log, target), list[Point]()
-    truths = [with_fields(entry, target) for entry in truths]
-    questions = [Question.before(entry, target) for entry in truths]
-    for count in _sizes(len(positions)):
-        online.read(until=positions[count - 1])
-        online.learner.update_memory()
-        online.learner.fit()
-        tallies = []
-        for entry, outcome in zip(truths, find(online, questions, math.inf), strict=True):
-            true = answers_of_marks(entry.marks, target)
-            finished = not log.takes_unfinished_work or states[entry.document.key].answered
-            suggested = task.comparable(outcome.answers if outcome else set(), true, finished=finished)
-            tallies.append(task.tally(suggested, true))
-        curve.append((count, total(tallies).score))
-    return curve, len(truths)
-
-
-def _sizes(count: int) -> Iterator[int]:
-    halved = (count >> times for times in reversed(range(_CURVE_POINTS)))
-    return (size for size in halved if size >= min(_FEWEST_ON_CURVE, max(count, 1)))

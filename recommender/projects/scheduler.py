@@ -36,8 +36,8 @@ class Scheduler:
         self._teachers = {name: Background(threads=4) for name in learners.bases}
         # A platform that hangs takes only its own two threads.
         self._syncs = Background(threads=SYNC_THREADS, per_owner=2) if syncs else None
-        # For slow work that someone has started on the dashboard.
-        self.errands = Background(threads=4)
+        # For the figures that the dashboard shows, and for the slow work that someone has started there.
+        self._figures, self.errands = Background(threads=4), Background(threads=8, per_owner=2)
 
     @property
     def backlog(self) -> int:
@@ -82,6 +82,16 @@ class Scheduler:
 
         self._fits.submit(("encode", online.log.id, first[-1].key), step, online.log.endpoint.workspace)
 
+    def work_out_later(self, name: str, log: Log, work: Callable[[], None]) -> None:
+        """Work out some of a project's figures, unless that is under way already."""
+
+        def step() -> bool:
+            work()
+            return True
+
+        if (name, log) not in self._figures.busy_with():
+            self._figures.submit((name, log), step, log.endpoint.workspace)
+
     def sync_later(self, log: Log, sync: Callable[[], bool], *, in_full: bool, owner: str) -> None:
         """Run `sync` until it returns True, or have a worker do the same. Projects of one `owner` take turns."""
 
@@ -94,7 +104,7 @@ class Scheduler:
             self._syncs.submit((log.id, in_full), step, owner)
 
     def close(self) -> None:
-        for background in filter(None, (self.errands, self._syncs)):
+        for background in filter(None, (self._figures, self.errands, self._syncs)):
             background.stop(patience=10)
         for teacher in self._teachers.values():
             teacher.stop(patience=5)

@@ -5,6 +5,7 @@ from pathlib import Path
 from recommender.datasets.dataset import Dataset
 from recommender.datasets.records import MACHINE
 from recommender.datasets.transfer import entries_for, records_of, write_records
+from recommender.domain.documents import Entry
 from recommender.projects.context import Context
 from recommender.projects.recording import add
 from recommender.store.directory import entries_by_author
@@ -18,10 +19,21 @@ from recommender.tasks.kinds import task_for
 
 def import_dataset(project: Context, dataset: Dataset, control: str | None = None) -> int:
     """Add all of a file's items, or none. Return how many entries the project now holds from files."""
+    add(project, _entries_of(project, dataset, control))
+    return entries_by_author(project.log).get(IMPORTED, 0)
+
+
+def overwritten_by(project: Context, dataset: Dataset, control: str | None = None) -> list[Entry]:
+    """Return the entries from earlier files to which this one would give other labels."""
+    new = {entry.key: entry for entry in _entries_of(project, dataset, control)}
+    held = (change.entry for change in project.log.changes(documents_among=[*new]) if change.entry)
+    return [entry for entry in held if entry.key in new and set(entry.marks) != set(new[entry.key].marks)]
+
+
+def _entries_of(project: Context, dataset: Dataset, control: str | None) -> list[Entry]:
     family = task_for(dataset.target).family
     fitting = [target for target in targets_of(project.log) if task_for(target).family == family]
-    add(project, entries_for(dataset, project.target_named(control, fitting), IMPORTED))
-    return entries_by_author(project.log).get(IMPORTED, 0)
+    return entries_for(dataset, project.target_named(control, fitting), IMPORTED)
 
 
 def export(project: Context, path: Path, control: str | None = None) -> int:

@@ -19,7 +19,8 @@ class Verdict:
     Of the `open` documents, the `safe` ones have an error of at most `bound`, and all of `bound_of_all`. An audit that
     is `unanswered` or `deleted` counts as an error. Documents that are `undrawn` came when the budget had no room for
     their audits. About `more_audits`, drawn at a `wider_share`, would probably free `freed` more. `attempt` counts the
-    models tested so far, this one included, and is 0 while no audit is answered.
+    models tested so far, this one included, and is 0 while no audit is answered. `occupied` counts the documents that
+    would be open if nobody were at work on them, and `safe_by_bound` gives `safe` for some other bounds.
     """
 
     max_error: float
@@ -37,6 +38,8 @@ class Verdict:
     deleted: int
     undrawn: int
     attempt: int
+    occupied: int = 0
+    safe_by_bound: tuple[tuple[float, int], ...] = ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -106,3 +109,9 @@ def mark_written(log: Log, number: int) -> None:
     with log.database.writing() as connection:
         connection.execute(delete(certificates).filter_by(log_id=log.id).where(certificates.c.number < number))
         connection.execute(update(certificates).filter_by(log_id=log.id, number=number).values(written_at=now()))
+
+
+def mark_withdrawn(log: Log) -> None:
+    """Record that the platform holds no certificate's labels."""
+    with log.database.writing() as connection:
+        connection.execute(update(certificates).filter_by(log_id=log.id).values(written_at=None))

@@ -1,12 +1,15 @@
 """Questions about several logs at once."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 
 from sqlalchemy import ColumnElement, exists, func, select
 
+from recommender.domain.documents import Entry
 from recommender.store.database import Database
 from recommender.store.log import IMPORTED, Endpoint, Log, version_of
 from recommender.store.schema import entries, logs, served, snapshots
+from recommender.store.writer import entry_in
 
 
 def logs_where(database: Database, *conditions: ColumnElement[bool], **columns: object) -> list[Log]:
@@ -38,6 +41,21 @@ def entries_by_author(log: Log) -> dict[str, int]:
         return {
             row[0]: row[1] for row in connection.execute(query.group_by(entries.c.author).order_by(entries.c.author))
         }
+
+
+def latest_timings(log: Log, authors: Sequence[str] | None, count: int) -> list[tuple[str, int, float | None]]:
+    """Return the author, stamp and time taken of the latest finished entries, by some authors or by anyone."""
+    query = select(entries.c.author, entries.c.stamp, entries.c.seconds).filter_by(log_id=log.id, finished=True)
+    by_them = entries.c.author != IMPORTED if authors is None else entries.c.author.in_(authors)
+    query = query.where(entries.c.body.is_not(None), by_them).order_by(entries.c.position.desc()).limit(count)
+    with log.database.reading() as connection:
+        return [(row.author, row.stamp, row.seconds) for row in connection.execute(query)]
+
+
+def entry_with(log: Log, key: str) -> Entry | None:
+    with log.database.reading() as connection:
+        row = connection.execute(select(entries.c.body).filter_by(log_id=log.id, key=key)).first()
+    return entry_in(row) if row else None
 
 
 def entry_keys(log: Log) -> set[str]:

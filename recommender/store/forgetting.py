@@ -64,6 +64,7 @@ def forget_project(log: Log) -> None:
 
 
 def _forget_all(writer: LogWriter, condition: ColumnElement[bool]) -> int:
+    writer.drop_requests(condition)
     keys = [row.key for row in writer.live(condition)]
     for old in (row for part in in_parts(keys) for row in writer.held(entries.c.key, part).values()):
         if entry := entry_in(old):

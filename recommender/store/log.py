@@ -14,7 +14,7 @@ from recommender.errors import LimitError
 from recommender.store.database import Database, in_parts, now, upsert
 from recommender.store.forgotten import Forgotten
 from recommender.store.schema import IN_RANDOM_AUDIT, documents, entries, logs, notes, served
-from recommender.store.writer import FOREVER, REVIEW_NOTE, LogWriter, entry_in, forgotten_in
+from recommender.store.writer import FOREVER, QUOTING_NOTES, LogWriter, entry_in, forgotten_in
 
 # The authors whose entries every annotator's learner sees. The second is INCEpTION's own name.
 IMPORTED, CURATOR = "imported file", "CURATION_USER"
@@ -247,7 +247,7 @@ class Log:
             yield writer
             upsert(connection, entries, list(writer.rows.values()))
             if writer.has_deleted:
-                connection.execute(delete(notes).filter_by(log_id=self.id, name=REVIEW_NOTE))
+                connection.execute(delete(notes).filter_by(log_id=self.id).where(notes.c.name.in_(QUOTING_NOTES)))
             if writer.changed:
                 connection.execute(
                     update(logs).filter_by(id=self.id).values(position=writer.position, changed_at=now())
@@ -280,6 +280,8 @@ def _read_again(held: Entry, again: Entry) -> Entry:
         document=replace(held.document, texts=texts),
         marks=held.marks if is_same else tuple(marks),
         stamp=again.stamp,
+        asker=again.asker,
+        seconds=again.seconds,
     )
 
 

@@ -5,10 +5,10 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import select
+from sqlalchemy import delete, select
 from sqlalchemy.exc import SQLAlchemyError
 
-from recommender.errors import RecommenderError
+from recommender.errors import message_of
 from recommender.store.database import now, upsert
 from recommender.store.log import Log
 from recommender.store.schema import notes
@@ -30,6 +30,18 @@ class Note[T]:
         with log.database.writing(durable=False) as connection:
             upsert(connection, notes, [row | {"body": self._adapter.dump_json(value)}])
 
+    def value_or(self, log: Log, default: T) -> T:
+        return noted.value if (noted := self.load(log)) else default
+
+    def update(self, log: Log, value: T) -> None:
+        """Save a value unless it is stored already. That spares most callers a write."""
+        if (noted := self.load(log)) is None or noted.value != value:
+            self.save(log, value)
+
+    def drop(self, log: Log) -> None:
+        with log.database.writing(durable=False) as connection:
+            connection.execute(delete(notes).filter_by(log_id=log.id, name=self._name))
+
     def load(self, log: Log) -> Noted[T] | None:
         with log.database.reading() as connection:
             row = connection.execute(select(notes).filter_by(log_id=log.id, name=self._name)).first()
@@ -40,21 +52,27 @@ class Note[T]:
 
 
 LAST_ERROR, TITLE, BASE_STATE = Note("error", str), Note("title", str), Note("base", str)
-# How many annotations the platform last said that it has.
-PLATFORM_COUNT = Note("count", int)
+# How many annotations and how many documents the platform last said that it has.
+PLATFORM_COUNT, PLATFORM_DOCUMENTS = Note("count", int), Note("documents", int)
+# What people call the users whom the platform names by a number.
+USER_NAMES = Note("users", dict[str, str])
+# The platform's address of each view of the queue that we have added there, by the view's name.
+VIEWS = Note("views", dict[str, str])
 # Why each of some documents was passed over, and each of some controls is left alone.
 SKIPPED, LEFT_ALONE = Note("skipped", dict[str, str]), Note("left alone", dict[str, str])
 
 
+def suspects_in(target: str) -> Note[list[str]]:
+    """Return the note of the annotators who seem careless with one target."""
+    return Note(f"suspects {target}", list[str])
+
+
 @contextmanager
 def noting_errors(log: Log) -> Iterator[None]:
-    """Store any error for the dashboard, and raise it again. Only our own messages are safe to show there."""
+    """Store any error for the dashboard, and raise it again."""
     try:
         yield
     except Exception as error:
         with suppress(SQLAlchemyError):
-            is_ours = isinstance(error, RecommenderError)
-            LAST_ERROR.save(
-                log, str(error) if is_ours else f"{type(error).__name__}; the server's log has the details."
-            )
+            LAST_ERROR.save(log, message_of(error))
         raise

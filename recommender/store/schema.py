@@ -63,7 +63,8 @@ logs = Table(
 )
 
 # The latest state of each entry. With a null `body`, the text is gone and only the key and the stamp remain.
-# `forgotten` lists the places whose labels a lead has had forgotten.
+# `forgotten` lists the places whose labels a lead has had forgotten. While an entry asks for an expert, `asked_by` says
+# who did and `asked_at` since when. `seconds` is the time that its author took.
 entries = _beside_log(
     "entries",
     ["key"],
@@ -75,6 +76,10 @@ entries = _beside_log(
     Column("fingerprint", Text),
     Column("body", LargeBinary),
     Column("forgotten", LargeBinary),
+    Column("asked_by", Text),
+    Column("asked_at", BigInteger),
+    Column("seconds", Float),
+    Index("entries_by_request", "log_id", "asked_at"),
     Index("entries_by_position", "log_id", "position"),
     Index("entries_by_document", "log_id", "document"),
 )
@@ -112,10 +117,11 @@ guesses = _beside_log(
     Column("body", LargeBinary, nullable=False),
 )
 
-# The pool: every document that we know of, and its state in the expert queue. `flag` says who raised it first, and
-# only an entry stamped after `flagged_at` answers it. `shown_at` and `shown_flag` are the log position and the flag of
-# what the platform holds of ours, or null if that is unknown. `machine` holds the labels that `finish` wrote, and
-# `flags` the flags written to INCEpTION. `had_draw` tells whether it has had its chance of joining the audit.
+# The pool: every document that we know of, and its state in the expert queue. `flag` says who raised it first, unless
+# that was an entry, and only an entry stamped after `flagged_at` answers it. `shown_at` and `shown_revision` are the
+# log position and the document's revision that the platform last got from us; the first is null if that is unknown.
+# `machine` holds the labels that `finish` wrote, and `flags` the flags written to INCEpTION. `had_draw` tells whether
+# it has had its chance of joining the audit. `data` is all that the platform holds for it, as JSON, for exports.
 documents = _beside_log(
     "documents",
     ["key"],
@@ -127,11 +133,12 @@ documents = _beside_log(
     Column("priority", Float, nullable=False),
     Column("flag", Text),
     Column("shown_at", BigInteger),
-    Column("shown_flag", Boolean),
     Column("machine", LargeBinary),
     Column("body", LargeBinary, nullable=False),
     Column("flags", LargeBinary),
     Column("had_draw", Boolean, nullable=False, server_default=false()),
+    Column("data", LargeBinary),
+    Column("shown_revision", BigInteger, nullable=False, server_default="0"),
 )
 # The model's flags are blind to the audit, so they take a document out of it and out of the open ones alike. A person's
 # flag does not: people see the audit, and flag its hardest documents.

@@ -16,7 +16,9 @@ from recommender.store.database import Database, now
 from recommender.store.schema import sessions, workspaces
 
 FIRST = "default"
-SESSION_SECONDS = 12 * 3600
+SESSION_SECONDS, CODE_SECONDS = 12 * 3600, 3600
+# A code is stored as a session whose token starts like this, so that no session's token can be used as a code.
+_CODE = "code "
 
 Purpose = Literal["token_hash", "admin_hash"]
 
@@ -25,13 +27,14 @@ Purpose = Literal["token_hash", "admin_hash"]
 class Workspace:
     """One team's part of the server.
 
-    `recommenders` is None where all may be used. `admin_hash` changes with the admin token.
+    `recommenders` is None where all may be used. The hashes change with the two tokens.
     """
 
     name: str
     uid: str
     recommenders: list[str] | None
     admin_hash: str | None
+    token_hash: str | None
 
     def allows(self, recommender: str) -> bool:
         return self.recommenders is None or recommender in self.recommenders
@@ -45,13 +48,13 @@ class Workspaces:
         with self._database.reading() as connection:
             return [*map(_read, connection.execute(select(workspaces).order_by(workspaces.c.name)))]
 
-    def find(self, name: str) -> Workspace | None:
+    def find(self, **columns: str) -> Workspace | None:
         with self._database.reading() as connection:
-            row = connection.execute(select(workspaces).filter_by(name=name)).first()
+            row = connection.execute(select(workspaces).filter_by(**columns)).first()
         return _read(row) if row else None
 
     def named(self, name: str) -> Workspace:
-        if (found := self.find(name)) is None:
+        if (found := self.find(name=name)) is None:
             raise ConfigError(f"There is no workspace {shorten(name)!r}. `recommender workspace list` shows them.")
         return found
 
@@ -64,16 +67,19 @@ class Workspaces:
 
     def sign_in(self, workspace: Workspace) -> str:
         """Begin a session on the dashboard, and return its token."""
-        token = secrets.token_hex(20)
-        row = {
-            "token_hash": _hash(token),
-            "admin_hash": workspace.admin_hash,
-            "ends_at": now() + SESSION_SECONDS * 10**6,
-        }
-        with self._database.writing() as connection:
-            connection.execute(delete(sessions).where(sessions.c.ends_at < now()))
-            connection.execute(insert(sessions).values(row))
+        self._store_session(workspace, _hash(token := secrets.token_hex(20)), SESSION_SECONDS)
         return token
+
+    def new_code(self, name: str) -> str:
+        """Return a code that signs in once. A workspace without an admin token gets one that nobody knows."""
+        if self.named(name).admin_hash is None:
+            self.rotate(name, "admin_hash")
+        self._store_session(self.named(name), _hash(_CODE + (code := secrets.token_hex(20))), CODE_SECONDS)
+        return code
+
+    def use_code(self, code: str) -> Workspace | None:
+        workspace = self.signed_in(_CODE + code)
+        return workspace if workspace and self.sign_out(_CODE + code) else None
 
     def signed_in(self, token: str) -> Workspace | None:
         """Return a session's workspace, or None once it is signed out or too old, or its admin token is rotated."""
@@ -84,9 +90,9 @@ class Workspaces:
             ).first()
         return _read(row) if row else None
 
-    def sign_out(self, token: str) -> None:
+    def sign_out(self, token: str) -> bool:
         with self._database.writing() as connection:
-            connection.execute(delete(sessions).filter_by(token_hash=_hash(token)))
+            return bool(connection.execute(delete(sessions).filter_by(token_hash=_hash(token))).rowcount)
 
     def create(self, name: str, recommenders: Sequence[str]) -> None:
         if not re.fullmatch(r"[a-z0-9][a-z0-9_-]{0,63}", name):
@@ -115,6 +121,12 @@ class Workspaces:
             connection.execute(delete(workspaces).filter_by(name=name))
         self._database.scrub()
 
+    def _store_session(self, workspace: Workspace, token_hash: str, seconds: int) -> None:
+        row = {"token_hash": token_hash, "admin_hash": workspace.admin_hash, "ends_at": now() + seconds * 10**6}
+        with self._database.writing() as connection:
+            connection.execute(delete(sessions).where(sessions.c.ends_at < now()))
+            connection.execute(insert(sessions).values(row))
+
     def _set(self, name: str, **values: object) -> None:
         self.named(name)
         with self._database.writing() as connection:
@@ -127,4 +139,4 @@ def _hash(token: str) -> str:
 
 
 def _read(row: Row[tuple[object, ...]]) -> Workspace:
-    return Workspace(row.name, row.uid, row.recommenders, row.admin_hash)
+    return Workspace(row.name, row.uid, row.recommenders, row.admin_hash, row.token_hash)

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
-from sqlalchemy import Column, ColumnElement, Connection, Row, select
+from sqlalchemy import Column, ColumnElement, Connection, Row, select, update
 
 from recommender.domain.documents import Entry
 from recommender.store.database import in_parts, now, upsert
@@ -16,8 +16,8 @@ from recommender.store.schema import entries, tombstones
 ENTRY = TypeAdapter(Entry)
 # The stamp of a deleted entry: no later message can be newer.
 FOREVER = 2**63 - 1
-# This note quotes texts, so it goes with anything that is deleted.
-REVIEW_NOTE = "report"
+# These notes quote texts, so they go with anything that is deleted.
+QUOTING_NOTES = REVIEW_NOTE, PREVIEW_NOTE = "report", "preview"
 
 Tombstone = Literal["document", "audit", "author", "project"]
 
@@ -48,6 +48,10 @@ class LogWriter:
         return self.connection.execute(
             query.filter_by(log_id=self._log_id).where(entries.c.body.is_not(None), condition)
         ).all()
+
+    def drop_requests(self, condition: ColumnElement[bool]) -> None:
+        dropped = update(entries).filter_by(log_id=self._log_id).where(condition)
+        self.connection.execute(dropped.values(asked_by=None, asked_at=None))
 
     def leave_tombstones(self, kind: Tombstone, names: Sequence[str]) -> None:
         self.has_deleted = True
@@ -96,7 +100,8 @@ class LogWriter:
                 *earlier,
                 *forgetting(replace(entry, stamp=old.stamp), (one for one in places if one not in known)),
             ]
-            self._put(replace(entry, stamp=old.stamp), old, old.fingerprint, forgotten)
+            held = replace(entry, stamp=old.stamp, asker=old.asked_by, seconds=old.seconds)
+            self._put(held, old, old.fingerprint, forgotten)
 
     def _put(
         self,
@@ -130,18 +135,21 @@ class LogWriter:
             "stamp": entry.stamp,
             "fingerprint": fingerprint,
             "finished": was_finished if finished is None else finished,
+            "asked_by": entry.asker,
+            "asked_at": _asked_at(entry, old),
+            "seconds": entry.seconds,
         }
         row["forgotten"] = FORGOTTEN.dump_json(tuple(forgotten)) if forgotten else None
         is_same = row["forgotten"] == (old.forgotten if old else None) and row["finished"] == was_finished
         if before == (entry if marks else None) and is_same:
-            if not old or entry.stamp != old.stamp or fingerprint:
+            if not old or fingerprint or any(row[name] != getattr(old, name) for name in ("stamp", "seconds")):
                 self.rows[entry.key] = row | {"position": old.position if old else 0, "body": old.body if old else None}
             return
         # A mark that is sent again keeps its age. Otherwise any edit in a document would make all its old decisions
         # newer than the corrections made elsewhere since.
         orders, order = {mark: mark.order for mark in before.marks} if before else {}, (entry.stamp, self.advance())
         marks = tuple(replace(mark, order=orders.get(mark, order)) for mark in marks)
-        body = ENTRY.dump_json(replace(entry, marks=marks)) if marks else None
+        body = body_of(replace(entry, marks=marks)) if marks else None
         self.rows[entry.key] = row | {"position": self.position, "body": body}
 
     def bury(self, key: str, stamp: int, author: str, forgotten: bytes | None = None) -> None:
@@ -150,10 +158,20 @@ class LogWriter:
         self.rows[key] = row | {
             "position": self.advance(),
             "stamp": stamp,
-            "fingerprint": None,
-            "body": None,
             "forgotten": forgotten,
+            **dict.fromkeys(("fingerprint", "body", "asked_by", "asked_at", "seconds")),
         }
+
+
+def _asked_at(entry: Entry, old: Row[Any] | None) -> int | None:
+    """Return since when an entry has asked for an expert. Saving it again does not ask again."""
+    if entry.asker is None:
+        return None
+    return entry.stamp if old is None or old.asked_at is None else int(old.asked_at)
+
+
+def body_of(entry: Entry) -> bytes:
+    return ENTRY.dump_json(entry, exclude={"asker", "seconds"})
 
 
 def entry_in(row: Row[Any]) -> Entry | None:

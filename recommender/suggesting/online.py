@@ -12,8 +12,8 @@ from recommender.domain.documents import Mark, Target
 from recommender.domain.units import Example
 from recommender.encoders.loading import Encoders
 from recommender.learning.snapshot import Snapshot
-from recommender.store.log import CURATOR, Change, Log
-from recommender.store.notes import BASE_STATE
+from recommender.store.log import CURATOR, IMPORTED, Change, Log
+from recommender.store.notes import BASE_STATE, suspects_in
 from recommender.store.snapshots import latest_fit, load_snapshot, save_snapshot
 from recommender.suggesting.base_client import BaseClient
 from recommender.suggesting.opinions import BaseOpinions
@@ -101,7 +101,15 @@ class OnlineLearner:
                 if is_ours and (snapshot := self.learner.fit()):
                     body = snapshot.to_bytes()
                     self.fit_number = save_snapshot(self.log, self.target.name, snapshot.header.position, body)
+                    self.note_suspects()
                 return is_ours
+
+    def note_suspects(self) -> None:
+        """Store the suspects' names, so that a project's status can give them without a model."""
+        if not self.log.view:
+            found = sorted(name for name, one in self.learner.annotators.items() if one.is_suspect)
+            if found != (note := suspects_in(self.target.name)).value_or(self.log, []):
+                note.save(self.log, found)
 
     def teach_base(self) -> bool:
         """Pass new decisions on to a wrapped base. Return whether it has said something that calls for a fit."""
@@ -130,6 +138,9 @@ class OnlineLearner:
             ]
         if entry and (authority := authority_of(change, self.settings)):
             return [replace(example, authority=authority) for example in examples]
+        # An annotator's own learner follows them, whatever the others do.
+        if entry and entry.author not in ("", IMPORTED) and not self.log.view:
+            return [replace(example, author=entry.author) for example in examples]
         return examples
 
     def _restore(self, number: int, body: bytes) -> None:

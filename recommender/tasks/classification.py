@@ -1,7 +1,8 @@
 """One label or a set of labels for a whole document, or for each of its sentences."""
 
 from bisect import bisect_left, bisect_right
-from collections.abc import Iterator, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from operator import itemgetter
@@ -67,6 +68,10 @@ class TextClassification(Task):
             place = {"text": texts["text"][slice(*mark.span)]} if mark.span else texts
             yield place | ({"labels": self._current(mark)} if several else {key: self._current(mark)[0]})
 
+    def marks_by_item(self, document: Document, marks: Sequence[Mark]) -> Mapping[Span | None, Sequence[Mark]]:
+        is_answered = any(mark.labels or self.target.several for mark in self._own(marks))
+        return {None: marks} if is_answered else {}
+
     def _spans(self, document: Document, marks: Sequence[Mark], sample: Sample) -> Sequence[Span | None]:
         return [None]
 
@@ -82,6 +87,15 @@ class SentenceClassification(TextClassification):
     def comparable(self, suggested: set[Answer], true: set[Answer], *, finished: bool) -> set[Answer]:
         spans = {span for span, _, _ in true if span}
         return {answer for answer in suggested if answer[0] in spans}
+
+    def marks_by_item(self, document: Document, marks: Sequence[Mark]) -> Mapping[Span | None, Sequence[Mark]]:
+        by_span: defaultdict[Span | None, list[Mark]] = defaultdict(list)
+        for mark in (mark for mark in self._own(marks) if mark.span and mark.labels):
+            by_span[mark.span].append(mark)
+        return by_span
+
+    def item_places(self, document: Document, answered: Iterable[Span | None]) -> Iterable[Span | None]:
+        return self._spans(document, [Mark(self.target.name, (), span) for span in answered], lambda: ())
 
     def adopt(self, document: Document, marks: Sequence[Mark], hosts: Sequence[Mark]) -> tuple[Document, list[Mark]]:
         whole = 0, len(document.texts[self.target.fields[0]])

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from functools import cache
 
-from recommender.domain.documents import FLAG_NOTICE
+from recommender.domain.documents import FLAG_NOTICE, Document, Mark, Target
 from recommender.domain.units import Example, Finding, Unit
 from recommender.errors import shorten
 from recommender.tasks.task import Task
@@ -76,3 +76,18 @@ def quote(unit: Unit, length: int = 70) -> str:
     if last is not first:
         parts += [shorten(text[first.span[1] : last.span[0]], 40), f"[{shorten(last.text, 30)}]"]
     return " ".join(filter(None, [*parts, shorten(text[last.span[1] : end], 30)]))
+
+
+def summary_of(marks: Iterable[Mark], document: Document, targets: Iterable[Target]) -> str:
+    """Return one line with an annotation's labels for some targets, each after the words that it marks."""
+    by_name, parts = {target.name: target for target in targets}, []
+    for mark in (mark for mark in marks if mark.labels and mark.target in by_name):
+        target = by_name[mark.target]
+        names = {label.value: label.name for label in target.labels or ()}
+        text, spans = (
+            document.texts.get(target.fields[0], ""),
+            () if target.kind == "sentence" else (mark.span, mark.to),
+        )
+        words = [f"“{shorten(text[slice(*span)], 30)}”" for span in spans if span]
+        parts.append(" ".join([*words, ", ".join(names.get(one, one) for one in map(target.current, mark.labels))]))
+    return shorten("; ".join(parts), 300) or "nothing marked"

@@ -1,7 +1,7 @@
 """The protocol that every kind of task follows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -108,7 +108,7 @@ class Task(ABC):
         from recommender.learning.label_learner import LabelLearner
         from recommender.learning.model import Method
 
-        return LabelLearner(Method(self.settings, self.new_head(), base), spaces, self.labels)
+        return LabelLearner(Method(self.settings, self.new_head(), base, self.plain), spaces, self.labels)
 
     def new_head(self) -> Head:
         from recommender.learning.heads import Ridge
@@ -195,6 +195,14 @@ class Task(ABC):
         """Yield the rows to export for one annotation, in a shape that can be read again."""
         if own := self._own(marks):
             yield texts | {"spans": [span_record(m.span, label) for m in own if m.span for label in self._current(m)]}
+
+    def marks_by_item(self, document: Document, marks: Sequence[Mark]) -> Mapping[Span | None, Sequence[Mark]]:
+        """Return one annotation's marks by the place of the item that they answer. None is the whole document."""
+        return {None: marks}
+
+    def item_places(self, document: Document, answered: Iterable[Span | None]) -> Iterable[Span | None]:
+        """Return the places of all of a document's items, given those that people have answered."""
+        return [None]
 
     def adopt(self, document: Document, marks: Sequence[Mark], hosts: Sequence[Mark]) -> tuple[Document, list[Mark]]:
         """Fit a plain text, its marks and the spans that they rest on to this target, as if its platform sent them."""

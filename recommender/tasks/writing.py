@@ -1,7 +1,7 @@
 """Tasks whose answer is a text: for a whole document, a sentence, or a marked word."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cached_property
@@ -61,6 +61,12 @@ class WritingTask(Task):
 
     def records_of(self, texts: dict[str, str], marks: Sequence[Mark]) -> Iterator[dict[str, Any]]:
         return self._placed.records_of(texts, marks)
+
+    def marks_by_item(self, document: Document, marks: Sequence[Mark]) -> Mapping[Span | None, Sequence[Mark]]:
+        return self._placed.marks_by_item(document, marks)
+
+    def item_places(self, document: Document, answered: Iterable[Span | None]) -> Iterable[Span | None]:
+        return self._placed.item_places(document, answered)
 
     def adopt(self, document: Document, marks: Sequence[Mark], hosts: Sequence[Mark]) -> tuple[Document, list[Mark]]:
         return self._placed.adopt(document, marks, hosts)

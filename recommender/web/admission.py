@@ -29,7 +29,7 @@ class Admission:
         names = list(self._installation.config.recommenders)
         if hmac.compare_digest(token.encode(errors="replace"), self._installation.token.encode()):
             workspace = FIRST
-        elif found := self._installation.workspaces.with_token(token, "token_hash"):
+        elif found := self._installation.workspace_with(token):
             workspace, names = found.name, list(filter(found.allows, names))
         else:
             abort(403, "Unknown token. Paste a URL that `recommender urls` prints.")

@@ -54,7 +54,7 @@ def test_an_audited_task_gets_no_suggestion_and_is_never_learnt(serve):
     tasks = [project.task(text) for text, _ in many(40)]
     audited = [task for task, one in zip(tasks, project.predict_all(tasks), strict=True) if not one.label]
     assert 5 < len(audited) < 35
-    assert "Audit" in project.predict(audited[0]).explanation
+    assert "This is an audit" in project.predict(audited[0]).explanation
     project.teach((task, "Account") for task in audited)
     again = project.predict_all([task["data"] for task in audited * 4])
     assert all("No human decision" in one.explanation for one in again if one.label)

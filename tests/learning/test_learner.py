@@ -187,13 +187,13 @@ def test_open_labels_start_with_none_then_one(preset):
 
 def test_changes_made_during_a_fit_are_in_its_result(monkeypatch):
     examples = draw(50)
-    learner, fit_model = learner_of(examples), learner_module.fit_model
+    learner, fit = learner_of(examples), learner_module.fit_on_trusted
 
     def interrupted(*arguments, **options):
         teach(learner, TEST[:1], start=51).learn("1", [], position=52)
-        return fit_model(*arguments, **options)
+        return fit(*arguments, **options)
 
-    monkeypatch.setattr(learner_module, "fit_model", interrupted)
+    monkeypatch.setattr(learner_module, "fit_on_trusted", interrupted)
     learner.fit()
     remembered = learner._model.remembered()
     assert UNITS[0].key in remembered

@@ -73,7 +73,7 @@ def refunds(install):
 def test_a_label_that_comes_as_another_goes_is_no_rename(refunds, command):
     refunds.config = config_of(choices(["Spam", "Delivery"]))
     assert SAME not in refunds.predict(REFUND).explanation
-    assert "Refund is no longer offered, so 1 labels are unused" in command("status", "--project", refunds.project)
+    assert "Refund is no longer offered, which leaves 1 label unused" in command("status", "--project", refunds.project)
 
 
 def test_a_rename_in_the_platforms_own_annotations_is_followed_although_no_stamp_changes(refunds):

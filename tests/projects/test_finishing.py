@@ -8,63 +8,9 @@ import pytest
 
 from recommender.bases.python import PythonSettings
 from recommender.errors import ConfigError, RemoteError
-from recommender.store.certificates import latest_certificate
-from recommender.store.directory import connected_logs
-from recommender.store.log import Log
 from tests.support.label_studio import choices, config_of
-from tests.support.mock import serving
-from tests.support.studio_api import ANNOTATOR, StudioApi
+from tests.support.studio_api import ANNOTATOR
 from tests.support.tickets import LABELS, many
-
-
-class Project:
-    def __init__(self, studio, origin, command, installation):
-        self.studio, self.origin, self.command, self.installation = studio, origin, command, installation
-        self.truth = {}
-
-    def add(self, count):
-        items = many(len(self.truth) + count)[len(self.truth) :]
-        self.truth |= zip(self.studio.add(text for text, _ in items), (label for _, label in items), strict=True)
-        return self
-
-    def connect(self, *options):
-        return self.command("connect", "label-studio", self.origin, "--project", 1, "--token", "any", *options)
-
-    def answer(self, tasks):
-        for task in tasks:
-            self.studio.submit(task, self.truth[task])
-
-    def open_tasks(self):
-        queue = set(self.studio.queue())
-        return [task for task in self.studio.tasks if task not in queue and not self.studio.on(task, "annotations")]
-
-    def finish(self, bound=0.3, *options):
-        return self.command("finish", "--max-error", bound, *options)
-
-    @property
-    def certificate(self):
-        return latest_certificate(connected_logs(self.installation.database)[0])
-
-    @property
-    def status(self):
-        return json.loads(self.command("status", "--json"))[0]
-
-
-@pytest.fixture
-def new(install, command, monkeypatch):
-    opened = Log.open
-    # The uid seeds the audit's draw.
-    monkeypatch.setattr(Log, "open", lambda *arguments: opened(*arguments).set(uid="seeded"))
-    with serving((studio := StudioApi(config_of(choices(LABELS)))).app) as origin:
-        yield Project(studio, origin, command, install())
-
-
-@pytest.fixture
-def project(new):
-    """200 tasks, of which about 50 are in the audit."""
-    new.add(200).answer(list(new.truth)[:24])
-    new.connect("--audit-share", 0.3, "--budget", 10)
-    return new
 
 
 @pytest.mark.parametrize("deed", ["flags", "deletes", "skips", "submits the flag alone", "has a label converted"])
@@ -239,3 +185,15 @@ def test_a_bad_task_is_named_and_stops_nothing(new):
     del new.studio.tasks[long], new.studio.tasks[odd]
     new.connect()
     assert new.status["skipped"] == {}
+
+
+def test_undoing_withdraws_all_but_what_people_have_touched(project):
+    studio = project.studio
+    project.answer(studio.queue())
+    project.finish(0.3, "--write")
+    edited, drafted, *others = studio.machine_labels()
+    studio.call("PATCH", f"annotations/{studio.on(edited, 'annotations')[0]['id']}", {"lead_time": 3})
+    studio.drafts.add(drafted)
+    assert f"Withdrew {len(others)} machine labels" in project.command("finish", "--undo")
+    assert set(studio.machine_labels()) == {edited, drafted}
+    assert project.status["written"] is None

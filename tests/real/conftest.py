@@ -1,8 +1,7 @@
 import pytest
-from playwright.sync_api import expect
 
 from tests.support.process import Process, Recommender, free_port
-from tests.support.studio import API_TOKEN, PASSWORD, USER
+from tests.support.studio import API_TOKEN, PASSWORD, USER, signed_in
 
 
 @pytest.fixture(scope="session")
@@ -39,12 +38,5 @@ def studio(require, tmp_path_factory):
 
 @pytest.fixture(scope="module")
 def page(browser, studio):
-    with browser.new_page(viewport={"width": 1100, "height": 360}) as page:
-        page.route(lambda url: not url.startswith(studio.origin) or "heidi-tips" in url, lambda route: route.abort())
-        page.goto(f"{studio.origin}/user/login/")
-        page.fill("#email", USER)
-        page.fill("#password", PASSWORD)
-        with page.expect_navigation():
-            page.press("#password", "Enter")
-        expect.set_options(timeout=60_000)
+    with signed_in(browser, studio, height=420) as page:
         yield page

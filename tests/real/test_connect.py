@@ -15,10 +15,6 @@ BARE = f'<View>\n  <Text name="text" value="$text"/>\n  {choices(LABELS)}\n</Vie
 
 
 class Connected(Project):
-    def tab(self, title):
-        [view] = [one for one in self.call("GET", f"dm/views?project={self.id}") if one["data"]["title"] == title]
-        return {task["id"] for task in self.listed(f"view={view['id']}&include=id")}
-
     def state(self):
         return [self.call("GET", f"{what}?project={self.id}") for what in ("predictions", "dm/views", "webhooks")]
 
@@ -46,7 +42,7 @@ def test_from_connecting_to_finishing(studio, tmp_path, command):
     with Recommender(tmp_path, port=port) as server:
         assert "no   The backend is registered" in command("doctor", *where, "--token", API_TOKEN, status=1)
         printed = command(*connect, "--token", personal, typed="y\n")
-        assert '+    <Choices name="review"' in printed
+        assert '+      <Choices name="review"' in printed
         assert "Imported 30 annotations" in printed
         queue = awaiting()
         assert 100 < len(queue) <= 130
@@ -80,8 +76,8 @@ def test_from_connecting_to_finishing(studio, tmp_path, command):
         written = int(re.search(r"Wrote (\d+)", command("finish", "--max-error", 0.3, "--write"))[1])
         tasks = project.listed("fields=all")
         machine = {t["id"]: a for t in tasks for a in t["annotations"] if "Machine-labelled" in str(a["result"])}
-        assert len(machine) == written == 249
-        assert kept[249] not in machine
+        # The task whose annotation was deleted is open again, but is certified only if it could join the audit's draw.
+        assert (machine.keys() - {project.tasks[0]}, len(machine)) == (set(kept[:249]), written)
         assert all(len(task["annotations"]) <= 1 for task in tasks)
         assert all(one["result"][0]["value"]["choices"] == [truth[task]] for task, one in machine.items())
         assert labels_held() == 29 + len(queue)

@@ -51,8 +51,8 @@ def test_the_labelling_screen_shows_suggestion_flag_and_explanation(studio, serv
     project = Project(studio, server, [*(text for text, _ in TICKETS), MIXED, MIXED + " <b>Why?</b>", UNSEEN[1][0]])
     project.teach(label for _, label in TICKETS).open(page)
     expect(page.locator("input[name='Billing']")).to_be_checked()
-    expect(page.locator("input[name='Send to expert']")).to_be_checked()
-    expect(page.get_by_text("among the least certain").first).to_contain_text("Nearest decisions")
+    expect(page.get_by_text("Send to expert: The machine is unsure").first).to_be_visible()
+    expect(page.get_by_text("Nearest decisions").first).to_be_visible()
     if screenshot := os.environ.get("SCREENSHOT"):
         page.screenshot(path=screenshot)
 
@@ -63,7 +63,7 @@ def test_the_labelling_screen_shows_suggestion_flag_and_explanation(studio, serv
 
     page.get_by_role("button", name="Submit").first.click()
     expect(page.locator("input[name='Delivery']")).to_be_checked()
-    expect(page.locator("input[name='Send to expert']")).not_to_be_checked()
+    expect(page.get_by_text("The machine is unsure")).to_have_count(0)
 
 
 def test_highlights_sit_on_the_right_characters_and_relations_are_submitted(studio, server, page):

@@ -36,10 +36,11 @@ def test_the_tutorial_leads_to_a_corrected_suggestion(studio, page, tmp_path):
             path = Path(os.environ["TUTORIAL_PICTURES"], f"tutorial-{name}.png")
             page.screenshot(path=path, clip={"x": 0, "y": 0, "width": 1100, "height": height}, animations="disabled")
 
+    config = Path("docs", re.search(r"\((\S+\.xml)\)", TUTORIAL)[1]).read_text(encoding="utf-8")
     page.set_viewport_size({"width": 1100, "height": 800})
     with Recommender(tmp_path) as server:
         # Label Studio's dialogue for a new project drops input on a busy machine, so its API takes that step.
-        number = Project(studio, None, list(csv.DictReader(block("csv").splitlines())), block("xml")).id
+        number = Project(studio, None, list(csv.DictReader(block("csv").splitlines())), config).id
         page.goto(f"{studio.origin}/projects/{number}/data")
         expect(page.get_by_text("I forgot my password")).to_be_visible()
         picture("project", 396)
@@ -58,11 +59,11 @@ def test_the_tutorial_leads_to_a_corrected_suggestion(studio, page, tmp_path):
         page.goto(project)
         page.get_by_role("button", name="Label All Tasks").click()
         expect(page.locator("input[name='Delivery']")).to_be_checked()
-        picture("first", 270)
+        picture("first", 330)
         page.locator("input[name='Billing']").check()
         page.get_by_role("button", name="Submit").first.click()
         expect(page.get_by_text("Nearest decisions").first).to_contain_text("The gift wrapping on my parcel")
         expect(page.locator("input[name='Billing']")).to_be_checked()
-        picture("corrected", 270)
-        assert "1 labels" in next_command()
+        picture("corrected", 330)
+        assert "1 label;" in next_command()
     assert next(commands, None) is None

@@ -63,9 +63,12 @@ def test_every_label_and_setting_is_there_and_is_used(upgraded, released, comman
         command("export", "now.jsonl", "--project", number)
         then, now = rows(released / f"exports/{number}.jsonl"), rows(released / "now.jsonl")
         assert [*map(words_of, now)] == [*map(words_of, then)] if number == 12 else now == then
-    kept = ("id", "title", "labels", "annotators", "is_connected", "pool", "budget", "audit_share")
+    kept = ("id", "title", "labels", "is_connected", "budget", "audit_share")
     then, now = json.loads((released / "exports/status.json").read_text()), json.loads(command("status", "--json"))
     assert [[one[key] for key in kept] for one in now] == [[one[key] for key in kept] for one in then]
+    for new, old in zip(now, then, strict=True):
+        assert {one["name"]: one["labels"] for one in new["annotators"]} == old["annotators"]
+        assert old["pool"].items() <= new["pool"].items()
     assert "3 labels" in command("status", "--workspace", "team")
     assert upgraded.engine.links.load(connected_logs(upgraded.database)[0]).secret == "test-api-token"
 

@@ -1,8 +1,10 @@
 """A project in real Label Studio."""
 
 import itertools
+from contextlib import contextmanager
 
 import requests
+from playwright.sync_api import expect
 
 from recommender.errors import RemoteError
 from recommender.platforms.label_studio.api import LabelStudioApi
@@ -11,6 +13,19 @@ from tests.support.client import Client
 
 USER, PASSWORD, API_TOKEN = "admin@example.com", "only-for-tests-1", "test-api-token"
 CONFIGS = {path.stem: path.read_text(encoding="utf-8") for path in (shipped() / "label-studio").glob("*.xml")}
+
+
+@contextmanager
+def signed_in(browser, studio, user=USER, height=640):
+    with browser.new_page(viewport={"width": 1100, "height": height}) as page:
+        page.route(lambda url: not url.startswith(studio.origin) or "heidi-tips" in url, lambda route: route.abort())
+        page.goto(f"{studio.origin}/user/login/")
+        page.fill("#email", user)
+        page.fill("#password", PASSWORD)
+        with page.expect_navigation():
+            page.press("#password", "Enter")
+        expect.set_options(timeout=60_000)
+        yield page
 
 
 class Project:
@@ -26,10 +41,9 @@ class Project:
         data = [text if isinstance(text, dict) else {"text": text} for text in texts]
         self.tasks = self.call("POST", f"projects/{self.id}/import?return_task_ids=true", data)["task_ids"]
 
-    def call(self, method, path, body=None):
-        response = requests.request(
-            method, f"{self.origin}/api/{path}", json=body, headers={"Authorization": f"Token {API_TOKEN}"}
-        )
+    def call(self, method, path, body=None, *, by=None):
+        headers = {} if by else {"Authorization": f"Token {API_TOKEN}"}
+        response = (by or requests).request(method, f"{self.origin}/api/{path}", json=body, headers=headers)
         assert response.ok, response.text
         return response.json() if response.content else None
 
@@ -51,20 +65,27 @@ class Project:
                 break
         return tasks
 
-    def colleague(self):
+    def tab(self, title):
+        [view] = [one for one in self.call("GET", f"dm/views?project={self.id}") if one["data"]["title"] == title]
+        return {task["id"] for task in self.listed(f"view={view['id']}&include=id")}
+
+    def colleague(self, name="annotator"):
         """A session of a new user of the same organisation."""
         session, invite = requests.Session(), self.call("GET", "invite")["invite_url"]
-        address = f"{self.origin}/user/signup/?{invite.partition('?')[2]}"
+        address, session.email = (
+            f"{self.origin}/user/signup/?{invite.partition('?')[2]}",
+            f"{name}{self.id}@example.com",
+        )
         session.get(address)
-        form = {"email": f"annotator{self.id}@example.com", "password": PASSWORD, "how_find_us": "Other"}
+        form = {"email": session.email, "password": PASSWORD, "how_find_us": "Other"}
         session.post(address, form | {"csrfmiddlewaretoken": session.cookies["csrftoken"]}).raise_for_status()
         session.headers["X-CSRFToken"] = session.cookies["csrftoken"]
         return session
 
-    def submit(self, task, label, **fields):
+    def submit(self, task, label, *, by=None, **fields):
         result = [{"from_name": "topic", "to_name": "text", "type": "choices", "value": {"choices": [label]}}]
         body = {"result": label if isinstance(label, list) else result, "lead_time": 2}
-        return self.call("POST", f"tasks/{task}/annotations", body | fields)
+        return self.call("POST", f"tasks/{task}/annotations", body | fields, by=by)
 
     def teach(self, labels):
         for task, label in zip(self.tasks, labels, strict=False):

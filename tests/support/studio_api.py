@@ -26,7 +26,7 @@ class StudioApi:
         self.details = {"id": project, "created_at": "2027-01-01T00:00:00Z", "label_config": config}
         self.page_size, self.before = page_size, lambda method, path: None
         self.tasks, self.drafts, self._ids = {}, set(), itertools.count(1)
-        self.rows, self._by_task = defaultdict(dict), defaultdict(dict)
+        self.rows, self.fields, self._by_task = defaultdict(dict), defaultdict(dict), defaultdict(dict)
 
     def add(self, texts):
         added = {next(self._ids): text if isinstance(text, dict) else {"text": text} for text in texts}
@@ -49,7 +49,7 @@ class StudioApi:
         return [task for task in self.tasks if FLAG in str(self.on(task, "predictions"))]
 
     def audits(self):
-        return [task for task in self.queue() if "Audit" in str(self.on(task, "predictions"))]
+        return [task for task in self.queue() if "araida-audit" in str(self.on(task, "predictions"))]
 
     def machine_labels(self):
         ours = (one for one in self.rows["annotations"].values() if "Machine-labelled" in str(one["result"]))
@@ -88,6 +88,9 @@ class StudioApi:
                 size = min(int(params["page_size"]), self.page_size)
                 page = list(self.tasks)[(int(params["page"]) - 1) * size :][:size]
                 return {"total": len(self.tasks), "tasks": [*map(self._listed, page)]}
+            case _, ["tasks", task]:
+                self.fields[int(task)] |= body or {}
+                return self._listed(int(task))
             case "GET", ["tasks", task, "drafts"]:
                 return [{}] * (int(task) in self.drafts)
             case "GET", ["tasks", task, "annotations"]:
@@ -107,9 +110,11 @@ class StudioApi:
 
     def _listed(self, task):
         held = {kind: self.on(task, kind) for kind in ("annotations", "predictions")}
-        return {"id": task, "data": self.tasks[task], "draft_exists": task in self.drafts} | held
+        return {"id": task, "data": self.tasks[task], "draft_exists": task in self.drafts} | held | self.fields[task]
 
     def _create(self, kind, fields):
         row = fields | {"id": next(self._ids), "created_at": (now := _now()), "updated_at": now}
+        if kind == "annotations" and not row.get("was_cancelled"):
+            self.fields[row["task"]]["is_labeled"] = True
         self.rows[kind][row["id"]] = self._by_task[kind, row.get("task")][row["id"]] = row
         return row

@@ -19,12 +19,15 @@ from tests.support.inception import type_system, xmi_of
 from tests.support.marked import sentences
 from tests.support.studio import CONFIGS
 
-schema = schemathesis.openapi.from_dict(describe_api())
+OPERATIONS = [one.ok() for one in schemathesis.openapi.from_dict(describe_api()).get_all_operations()]
 
 
-@schema.parametrize()
+# Schemathesis's own decorator gives all these tests one id, and xdist would then run only one of them.
+@pytest.mark.parametrize("operation", OPERATIONS, ids=lambda one: one.label)
 @settings(max_examples=15, suppress_health_check=list(HealthCheck))
-def test_the_described_routes(case, url):
+@given(st.data())
+def test_the_described_routes(operation, url, data):
+    case = data.draw(st.one_of([operation.as_strategy(generation_mode=mode) for mode in schemathesis.GenerationMode]))
     assert case.call(base_url=url).status_code < 500
 
 

@@ -34,8 +34,10 @@ def test_two_workspaces_with_one_project_id_share_nothing(install, command):
     assert blue.browser.get(f"{blue.dashboard}/projects/{theirs.uid}").status_code == 404
     refusal = requests.get(f"{installation.origin}/t/{red.token}/other/inception/health")
     assert (refusal.status_code, "other" in refusal.text) == (404, False)
+    shown = LabelStudio(re.search(r"<code>(\S+)/label-studio", red.browser.get(red.dashboard).text)[1], CONFIG, 1)
+    assert shown.predict({"id": 100, "data": {"text": TEXT}}).label == "Account"
     command("workspace", "rotate", "red")
-    assert requests.get(f"{red.project.url}/health").status_code == 403
+    assert {requests.get(f"{one.url}/health").status_code for one in (red.project, shown)} == {403}
 
 
 def test_deleting_leaves_no_text_or_vector_and_an_export_brings_it_back(install, command, tmp_path):
@@ -43,13 +45,13 @@ def test_deleting_leaves_no_text_or_vector_and_an_export_brings_it_back(install,
     LabelStudio(installation.url, CONFIG).submit("Another team's", "Billing")
     red = Team(installation, command, "red")
     red.project.teach([(TEXT, "Account")])
-    assert "Wrote 1 labels" in command("workspace", "export", "red", "red.db")
+    assert "Wrote 1 label" in command("workspace", "export", "red", "red.db")
     assert list((tmp_path / "data").glob("vectors-*"))
     command("workspace", "delete", "red", "--yes")
     assert not list((tmp_path / "data").glob("vectors-*"))
     assert not any(TEXT.encode() in path.read_bytes() for path in (tmp_path / "data").glob("*.db*"))
     command("restore", "red.db", "--data-dir", "new")
-    assert "1 labels" in command("status", "--workspace", "red", "--data-dir", "new")
+    assert "1 label;" in command("status", "--workspace", "red", "--data-dir", "new")
     assert "No project" in command("status", "--data-dir", "new")
 
 
@@ -58,10 +60,11 @@ def test_a_team_can_make_the_server_call_only_an_allowed_origin(install, command
     platform.before_request(lambda: (calls.append(1), ("", 401))[1])
     with serving(platform) as allowed, serving(platform) as other:
         red = Team(install(origins=[allowed]), command, "red")
-        form = {"csrf_token": red.form, "project": 1, "secret": "x", "recommender": "default", "token": red.token}
-        assert "may not call that address" in red.browser.post(f"{red.dashboard}/connect", form | {"url": other}).text
+        form = {"csrf_token": red.form, "project": 1, "secret": "x", "recommender": "default"}
+        page = f"{red.dashboard}/connect/label-studio"
+        assert "may not call that address" in red.browser.post(page, form | {"url": other}).text
         assert not calls
-        assert "refuses the token" in red.browser.post(f"{red.dashboard}/connect", form | {"url": allowed}).text
+        assert "refuses the token" in red.browser.post(page, form | {"url": allowed}).text
 
 
 @pytest.mark.parametrize(
@@ -91,7 +94,7 @@ def test_metrics_need_their_token_and_show_no_other(install, monkeypatch):
 def test_a_backup_moves_to_postgresql_and_back(install, command, postgres, monkeypatch):
     LabelStudio(install().url, CONFIG).teach([(TEXT, "Account")])
     monkeypatch.setenv("RECOMMENDER_DATABASE_URL", postgres.new_database())
-    assert "Restored 1 labels" in command("move")
+    assert "Restored 1 label" in command("move")
     with pytest.raises(ConfigError, match="holds projects already"):
         command("move")
     moved = install()

@@ -6,7 +6,7 @@ from typing import Any
 
 from recommender.domain.documents import FLAG, Advice, Entry, Mark, Reply
 from recommender.domain.progress import Progress, quietly
-from recommender.errors import BadInputError, ConfigError, shorten
+from recommender.errors import BadInputError, ConfigError, counted, shorten
 from recommender.platforms.inception.api import InceptionApi
 from recommender.platforms.inception.features import Feature, find_feature, label_features
 from recommender.platforms.inception.flags import flags_for
@@ -98,18 +98,17 @@ class InceptionConnection(Connection):
                 )
             self._project.save_plan({"machine_users": sorted({*claimed, user})})
 
-    def write_flags(self, user: str, flag_name: str) -> tuple[int, int]:
-        """Write the queue's documents, each with the flag on its doubtful places, or else on its first sentence.
-
-        Returns how many were written, and how many were left alone.
-        """
+    def write_flags(self, user: str, flag_name: str) -> Iterator[str]:
+        """Write the queue's documents, each with the flag on its doubtful places, or else on its first sentence."""
         self._claim(user)
         awaiting, written, skipped = self._project.pool.awaiting(), 0, Skipped(self._project.log)
         for state in awaiting:
             with skipped.trying(self.name_of(state.key)):
                 written += self._write_flag(state, user, flag_name)
         skipped.save(only_errors=True)
-        return written, len(awaiting) - written
+        yield f"Wrote flags on {counted(written, 'document')}."
+        if left := len(awaiting) - written:
+            yield f"Left {left:,} alone, because they cannot be read or {user} has other work on them."
 
     def _write_flag(self, state: DocumentState, user: str, flag_name: str) -> bool:
         entry, _ = self._read(int(state.key))

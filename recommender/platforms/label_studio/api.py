@@ -38,7 +38,7 @@ class LabelStudioApi:
     """
 
     def __init__(self, url: str, token: str, project: int) -> None:
-        self.project = project
+        self.url, self.project = url, project
         self._remote, self._token, self._expiry = Remote(f"{url}/api"), token.strip(), 0.0
         self._remote.session.mount(self._remote.url, HTTPAdapter(max_retries=_RETRY))
 
@@ -88,6 +88,14 @@ class LabelStudioApi:
     def annotations(self, task: str) -> list[messages.Annotation]:
         """Return a task's annotations. Asking for the task itself could set off a prediction."""
         return [parse_value(messages.Annotation, one) for one in self.call("GET", f"tasks/{task}/annotations/")]
+
+    def task(self, key: str) -> messages.ListedTask:
+        """Return a task. If it has no prediction, this sets one off."""
+        return parse_value(messages.ListedTask, self.call("GET", f"tasks/{key}/"))
+
+    def users(self) -> dict[str, str]:
+        """Return each user's email address, by their number. Annotations carry only the number."""
+        return {str(one["id"]): one["email"] for one in self.call("GET", "users/")}
 
     def has_draft(self, task: str) -> bool:
         """Return whether anyone has begun to work on the task."""

@@ -15,6 +15,9 @@ from recommender.errors import UnsupportedError, shorten
 from recommender.platforms.parsing import parse_xml
 
 VARIABLE = re.compile(r"\$(\w+(?:\.\w+|\[\d+\])*)")
+# A choice that no control offers. Whatever waits for it counts as hidden.
+NEVER = "never"
+EXPLANATION = "explanation"
 
 _OBJECT_TAGS = ("text", "paragraphs", "table")
 _SPAN_TAGS, _CHOICE_TAGS = ("labels", "paragraphlabels"), ("choices", "taxonomy", "rating", "textarea")
@@ -66,15 +69,25 @@ class Control:
 class LabellingConfig:
     """What a labelling config says.
 
-    `controls` lists those that others rest on first. The flag control's only label is the flag. `refusals` says for
-    each unsupported control why it is left alone.
+    `controls` lists those that others rest on first. `flags` are the controls that offer the flag, each with that as
+    its only label. The machine's flag goes in the first, and a person may tick any. `refusals` says for each
+    unsupported control why it is left alone.
     """
 
     sources: dict[str, Source]
     controls: tuple[Control, ...]
-    flag: Control | None
+    flags: tuple[Control, ...]
     explanation: Control | None
     refusals: dict[str, str]
+
+    @property
+    def flag(self) -> Control | None:
+        return self.flags[0] if self.flags else None
+
+    @property
+    def submits_explanation(self) -> bool:
+        """False where the editor takes the explanation for hidden, and so leaves it out of annotations."""
+        return not (self.explanation and any(NEVER in one.values for one in self.explanation.conditions))
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -113,18 +126,18 @@ def read_config(xml: str) -> LabellingConfig:
     objects = [e for e in root.iter() if _tag(e) in _OBJECT_TAGS and VARIABLE.search(e.get("value", ""))]
     sources = {source.name: source for source in map(_source, objects)}
     by_url = {e.get("name", "") for e in objects if _attribute(e, "valueType").lower() == "url"}
-    controls, refusals, flag, explanation = [], {}, None, None
+    controls, refusals, flags, explanation = [], {}, [], None
     for element in root.iter():
         name, to_name = element.get("name"), _attribute(element, "toName")
         if not name or not to_name:
             continue
         control = _control(element, name, to_name)
-        if control.type == "choices" and (flags := tuple(label for label in control.labels if label.name == FLAG)):
-            if flag is None and control.kind == "text":
-                flag = Control(name, to_name, "choices", flags)
+        if control.type == "choices" and (offered := tuple(label for label in control.labels if label.name == FLAG)):
+            if control.kind == "text":
+                flags.append(Control(name, to_name, "choices", offered))
             if len(control.labels) > 1:
                 refusals[name] = f"offers {FLAG!r}, which needs a Choices control of its own"
-        elif control.type == "textarea" and name == "explanation":
+        elif control.type == "textarea" and name == EXPLANATION:
             explanation = control
         elif reason := _refusal(element, control, sources, by_url):
             refusals[name] = reason
@@ -147,7 +160,7 @@ def read_config(xml: str) -> LabellingConfig:
             "Add Choices, Taxonomy, Rating, Labels or TextArea on a Text or Paragraphs object; "
             "docs/tasks.md has the details."
         )
-    return LabellingConfig(sources, tuple(controls), flag, explanation, refusals)
+    return LabellingConfig(sources, tuple(controls), tuple(flags), explanation, refusals)
 
 
 def path_label(path: Sequence[object]) -> str:

@@ -1,26 +1,36 @@
 """Keeps a connected Label Studio project and its log in step, in both directions."""
 
-import json
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from recommender.domain.documents import FLAG, Document, Entry, Mark, Reply
 from recommender.domain.progress import Progress
-from recommender.errors import ConfigError, RemoteError
+from recommender.errors import ConfigError, RemoteError, shorten
 from recommender.platforms.label_studio import messages, setup
 from recommender.platforms.label_studio.api import LabelStudioApi
-from recommender.platforms.label_studio.predictions import TITLE_OF_BACKEND, write_machine_labels, write_prediction
+from recommender.platforms.label_studio.controls import difference, with_our_controls
+from recommender.platforms.label_studio.predictions import (
+    AUDIT_ID,
+    FLAG_ID,
+    TITLE_OF_BACKEND,
+    write_machine_labels,
+    write_prediction,
+)
 from recommender.platforms.label_studio.recording import (
     MACHINE_NOTE,
     is_machine_label,
+    items_of,
+    notes_of,
     read_task,
     record_config,
     record_details,
     record_tasks,
     task_name,
 )
+from recommender.platforms.label_studio.reopening import changes_to
+from recommender.platforms.label_studio.tabs import add_tabs, tab_addresses
 from recommender.platforms.label_studio.tasks import read_marks
 from recommender.platforms.parsing import parse_value
 from recommender.projects.connection import Connection, Survey
@@ -29,7 +39,7 @@ from recommender.projects.project import Project
 from recommender.projects.skipping import Skipped
 from recommender.store.database import now
 from recommender.store.directory import entry_keys, logs_where
-from recommender.store.notes import noting_errors
+from recommender.store.notes import PLATFORM_DOCUMENTS, USER_NAMES, VIEWS, noting_errors
 from recommender.store.pool import DocumentState, MachineLabels
 
 _CHUNK = 100
@@ -52,15 +62,19 @@ class LabelStudioConnection(Connection):
         with noting_errors(self._project.log):
             self._config, self._targets = record_config(self._project, self._details.label_config)
         record_details(self._project, self._details)
+        PLATFORM_DOCUMENTS.update(self._project.log, self._details.task_number or 0)
 
-    def set_up(self, backend_url: str, approve: Callable[[str], bool]) -> Iterator[str]:
+    def config_change(self, *, renew: bool) -> str:
+        xml = self._details.label_config
+        return difference(xml, with_our_controls(xml, renew=renew))
+
+    def set_up(self, backend_url: str, *, renew: bool) -> Iterator[str]:
         log, xml = self._project.log, self._details.label_config
-        if (wanted := setup.with_our_controls(xml)) != xml:
-            if not approve(setup.difference(xml, wanted)):
-                raise RemoteError("Nothing was changed. The queue needs the flag in the labelling config.")
+        if (wanted := with_our_controls(xml, renew=renew)) != xml:
             self.api.call("PATCH", f"projects/{self.api.project}/", {"label_config": wanted})
             self._read_details()
-            yield "Added the flag and the explanation to the labelling config."
+            self._project.pool.set({key: {"shown_at": None} for key in self._project.pool.states()})
+            yield "Added the flag and the reason to the labelling config."
         yield from setup.register(self.api, backend_url)
         # A project has one backend, so another recommender must stop syncing it.
         same = {"workspace": log.endpoint.workspace, "platform": log.endpoint.platform, "project": log.project}
@@ -69,16 +83,29 @@ class LabelStudioConnection(Connection):
                 other.set(link=None)
 
     def add_queue_views(self) -> Iterator[str]:
-        return setup.add_tabs(self.api)
+        if self._config.flag:
+            yield from add_tabs(self.api, self._config.flag)
+        VIEWS.update(self._project.log, tab_addresses(self.api))
 
     def user_ids(self, names: Sequence[str]) -> list[str]:
-        return setup.user_ids(self.api, names)
+        users = {name.casefold(): number for number, email in self._users().items() for name in (number, email)}
+        if unknown := [name for name in names if name.casefold() not in users]:
+            raise ConfigError(
+                f"Label Studio has no user {shorten(unknown[0])!r}. Give an email address or a user's number."
+            )
+        return [users[name.casefold()] for name in names]
+
+    def _users(self) -> dict[str, str]:
+        USER_NAMES.update(self._project.log, users := self.api.users())
+        return users
 
     def sign(self, max_error: float, as_user: str, *, to_write: bool) -> str:
         return f"{MACHINE_NOTE} At most {max_error:.1%} of such items are wrong."
 
     def reconcile(self) -> None:
         self.survey("")
+        self._users()
+        VIEWS.update(self._project.log, tab_addresses(self.api))
 
     def survey(self, signature: str) -> Survey:
         project, log, pool = self._project, self._project.log, self._project.pool
@@ -91,10 +118,12 @@ class LabelStudioConnection(Connection):
                     with skipped.trying(task_name(value["id"])):
                         task = parse_value(messages.ListedTask, value)
                         read[str(task.id)] = task, read_task(task, self._config)
-                record_tasks(project, self._config, [one for _, one in read.values()], only_newer=True)
-                states = pool.register([Entry(key, one.document, ()) for key, (_, one) in read.items()])
-                listed = ((states[key], _ours(task.predictions)) for key, (task, _) in read.items() if key in states)
-                pool.set({one.key: {"shown_at": None} for one, held in listed if not _agree(one, held)})
+                record_tasks(project, [one for _, one in read.values()], only_newer=True)
+                states = pool.register(*items_of(one for _, one in read.values()))
+                pool.set({key: {"shown_at": None} for key, one in states.items() if not _shows(read[key][0], one)})
+                # A task that is not as it should be is looked at again, as if it had just been annotated.
+                astray = (key for key, one in states.items() if changes_to(read[key][0], one))
+                pool.set({key: {"shown_revision": -1} for key in astray})
                 for key in states:
                     self._note(survey, states[key], read[key][0], read[key][1].document, signature)
                 annotations -= {str(annotation.id) for task, _ in read.values() for annotation in task.annotations}
@@ -116,7 +145,7 @@ class LabelStudioConnection(Connection):
             survey.written[state.key] = marks = self._marks(ours[0].result, document)
             if (record := MachineLabels.of(state.machine)) and record.marks != marks:
                 self._record(state.key, marks, ours[0])
-            if not any(result.meta == {"text": [signature]} for result in ours[0].result):
+            if signature not in notes_of(ours[0]):
                 survey.outdated.add(state.key)
         if not is_free:
             survey.occupied.add(state.key)
@@ -143,18 +172,24 @@ class LabelStudioConnection(Connection):
                 documents = [entry.document for entry in pool.entries([*states])]
                 triaged = self._project.triage(self._targets, documents, states)
                 by_task = {
-                    document.key: write_prediction(self._config, document, one, TITLE_OF_BACKEND)
+                    document.key: write_prediction(self._config, document, one)
                     for document, one in zip(documents, triaged, strict=True)
                 }
                 changed += self._add(by_task, held, skipped)
                 for key, fresh in by_task.items():
                     with skipped.trying(task_name(key)):
                         changed += self._replace(key, fresh, held.get(key, []), grace, renew=renew)
-                pool.set({key: {"shown_at": position, "shown_flag": one.is_awaiting} for key, one in states.items()})
+                        self._reopen_or_close(states[key])
+                pool.set({key: {"shown_at": position, "shown_revision": one.revision} for key, one in states.items()})
                 advance(len(states))
         # That a prediction could be written does not show that its task can be read.
         skipped.save(only_errors=True)
         return changed
+
+    def _reopen_or_close(self, state: DocumentState) -> None:
+        has_annotations = state.revision > 1 or state.shown_revision not in (0, 1)
+        if has_annotations and (changes := changes_to(self.api.task(state.key), state)):
+            self.api.call("PATCH", f"tasks/{state.key}/", changes)
 
     def name_of(self, key: str) -> str:
         return task_name(key)
@@ -224,13 +259,18 @@ class LabelStudioConnection(Connection):
     def _replace(
         self, key: str, fresh: Any, held: Sequence[messages.StoredPrediction], grace: timedelta, *, renew: bool
     ) -> bool:
-        """Change a prediction in place, since someone may have it open. Without `renew`, only a new flag counts."""
-        told: Callable[[Any], object] = (lambda result: result) if renew else _is_flagged
+        """Change a prediction in place, since someone may have it open. Without `renew`, only its flag counts."""
+
+        def told(result: Any, score: float | None) -> object:
+            return (result, score) if renew else (flag := _flag_in(result), flag and score)
+
         ours, wanted, is_changed = sorted(held, key=lambda old: old.id), fresh or {"result": [], "score": 0}, False
         for old, successor in zip(ours, [*ours[1:], None], strict=False):
             if successor and successor.created_at and datetime.now(UTC) - successor.created_at >= grace:
                 self.api.call("DELETE", f"predictions/{old.id}/")
-            elif old.model_version != TITLE_OF_BACKEND or told(old.result) != told(wanted["result"]):
+            elif old.model_version != TITLE_OF_BACKEND or told(old.result, old.score) != told(
+                wanted["result"], wanted["score"]
+            ):
                 renewed = wanted | {"model_version": TITLE_OF_BACKEND, "task": int(key)}
                 self.api.call("PATCH", f"predictions/{old.id}/", renewed)
             else:
@@ -243,11 +283,14 @@ def _ours(predictions: Sequence[messages.StoredPrediction]) -> list[messages.Sto
     return [one for one in predictions if (one.model_version or "").startswith((TITLE_OF_BACKEND, "araida-"))]
 
 
-def _is_flagged(result: Any) -> bool:
-    return FLAG in json.dumps(result)
+def _flag_in(result: Any) -> str | None:
+    """Return the id of a stored prediction's flag, or None if it has none."""
+    results = (one for one in (result if isinstance(result, list) else ()) if isinstance(one, dict))
+    flags = (one for one in results if one.get("id") in (FLAG_ID, AUDIT_ID) or one.get("value") == {"choices": [FLAG]})
+    return next((str(one.get("id")) for one in flags), None)
 
 
-def _agree(state: DocumentState, held: Sequence[messages.StoredPrediction]) -> bool:
+def _shows(task: messages.ListedTask, state: DocumentState) -> bool:
     """Return whether Label Studio's predictions show a task's state. A task with nothing to suggest has none."""
-    flags = [_is_flagged(one.result) for one in held]
+    flags = [_flag_in(one.result) is not None for one in _ours(task.predictions)]
     return flags == [state.is_awaiting] or (not flags and state.labelled and not state.is_awaiting)

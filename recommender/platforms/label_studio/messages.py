@@ -3,7 +3,7 @@
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
 
 def _as_list(value: Any) -> Any:
@@ -19,6 +19,9 @@ ProjectKey = Annotated[str, Field(pattern=r"^[\w.-]{1,64}$")]
 
 class Result(BaseModel):
     """A relation has `from_id`, `to_id`, `direction` and `labels`, and no `from_name` or `value`."""
+
+    # An annotator's results are passed on to the expert with all that they hold.
+    model_config = ConfigDict(extra="allow")
 
     id: Any = None
     type: Any = None
@@ -77,14 +80,21 @@ class StoredPrediction(BaseModel):
     task: int = 0
     model_version: str | None = None
     result: Any = None
+    score: float | None = None
     created_at: Time | None = None
 
 
 class SentTask(BaseModel):
     id: int
     data: dict[str, Any]
+    overlap: int | None = None
     annotations: Annotated[list[Annotation], BeforeValidator(_as_list)] = []
     drafts: Annotated[list[Draft | int], BeforeValidator(_as_list)] = []
+
+    @property
+    def annotators(self) -> int:
+        """How many people have annotated it, as Label Studio counts them against `overlap`."""
+        return len({one.creator for one in self.annotations if not one.was_cancelled})
 
 
 class ListedTask(SentTask):
@@ -95,6 +105,8 @@ class ListedTask(SentTask):
 
     predictions: list[StoredPrediction] = []
     draft_exists: bool = False
+    is_labeled: bool = False
+    meta: dict[str, Any] | None = None
 
 
 class Setup(BaseModel):

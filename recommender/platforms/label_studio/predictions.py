@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from recommender.domain.documents import FLAG, Advice, Document, Reply, Span, Triaged
+from recommender.domain.documents import Advice, Document, Reply, Span, Triaged
 from recommender.errors import shorten
 from recommender.platforms.label_studio.config import Condition, Control, LabellingConfig
 from recommender.platforms.label_studio.values import places_in, write_labels
@@ -19,35 +19,51 @@ RegionIds = Mapping[tuple[str, Span], str]
 TITLE_OF_BACKEND = "Araida"
 # Of a task's regions and relations, the explanation field lists this many, the most doubtful first.
 _EXPLAINED = 3
+# A tab can be sorted by the score, and by nothing else of ours. So in the queue, the score gives a task's place.
+_HIGHEST_IN_QUEUE = 0.1
+# The id of a flag's result. The tab of the audit finds its tasks by the second.
+FLAG_ID, AUDIT_ID = "araida-flag", "araida-audit"
 
 
 def write_prediction(
-    config: LabellingConfig, document: Document, triaged: Triaged, version: str
+    config: LabellingConfig, document: Document, triaged: Triaged, version: str | None = None
 ) -> dict[str, Any] | list[Any]:
-    """Return one task's prediction. An empty list tells Label Studio that there is none."""
+    """Return one task's prediction. An empty list tells Label Studio that there is none.
+
+    A connected project's predictions have no `version`. They are named like the backend, and sort its tabs.
+    """
     replies, notice = triaged.replies, triaged.notice
     shown = _visible(config, replies)
     if not (shown or notice):
         return []
     results = write_results(config, document, {control.name: replies[control.name] for control in shown}, {})
-    if config.flag and notice:
-        results.append(_result(config.flag, {"choices": [config.flag.labels[0].value]}))
-    if config.explanation:
-        lines = [line for control in shown for line in _lines(config, control, document, replies[control.name])]
-        if notice and not (lines and lines[0].startswith(FLAG)):
-            lines.insert(0, notice)
-        if lines:
-            results.append(_result(config.explanation, {"text": lines}, readonly=True))
+    lines = [line for control in shown for line in _lines(config, control, document, replies[control.name])]
     score = math.prod(_score(control, replies[control.name]) for control in shown) if shown else 0
-    return {"result": results, "score": score, "model_version": version}
+    if notice and version is None:
+        score = _HIGHEST_IN_QUEUE / (1 + triaged.priority)
+    remarks = write_remarks(config, triaged, lines)
+    return {"result": [*results, *remarks], "score": score, "model_version": version or TITLE_OF_BACKEND}
+
+
+def write_remarks(config: LabellingConfig, triaged: Triaged, lines: Sequence[str]) -> Iterator[Result]:
+    """Yield the results that are no labels: the flag, and the notice with some more lines of explanation."""
+    if config.flag and triaged.notice:
+        key = AUDIT_ID if triaged.is_audit else FLAG_ID
+        yield _result(config.flag, {"choices": [config.flag.labels[0].value]}, id=key)
+    if config.explanation and (text := [*filter(None, [triaged.notice]), *lines]):
+        yield _result(config.explanation, {"text": text}, readonly=True)
 
 
 def write_machine_labels(
     config: LabellingConfig, document: Document, replies: Mapping[str, Reply], note: str
 ) -> list[Result]:
-    """Return the results of an annotation that says that no person made it."""
+    """Return the results of an annotation that says that no person made it.
+
+    Where the explanation is never submitted, the note stands there alone, so that it goes when a person edits them.
+    """
     shown = {control.name: replies[control.name] for control in _visible(config, replies)}
-    results = [one | {"meta": {"text": [note]}} for one in write_results(config, document, shown, {})]
+    meta = {"meta": {"text": [note]}} if config.submits_explanation else {}
+    results = [one | meta for one in write_results(config, document, shown, {})]
     return results + ([_result(config.explanation, {"text": [note]})] if config.explanation else [])
 
 
@@ -69,7 +85,9 @@ def write_results(
             continue
         for one in advice:
             groups = [one.labels] if control.several else [[label] for label in one.labels]
-            extras = {"score": one.score, "meta": {"text": [one.explanation]}}
+            # The editor submits a result's `meta`, even after a correction.
+            meta = {"meta": {"text": [one.explanation]}} if config.submits_explanation else {}
+            extras = {"score": one.score, **meta}
             if one.span is None:
                 results.append(_result(control, write_labels(control, groups[0]), **extras))
                 continue

@@ -1,15 +1,16 @@
 """Records the tasks and annotations that Label Studio sends or lists. A bad task is skipped, and the rest count."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from msgspec import Raw
 
 from recommender.domain.documents import Document, Entry, Mark, Target
 from recommender.errors import BadInputError, shorten
 from recommender.platforms.label_studio import messages
-from recommender.platforms.label_studio.config import LabellingConfig, read_config
-from recommender.platforms.label_studio.tasks import asks_for_expert, check_data, read_document, read_entry
+from recommender.platforms.label_studio.config import EXPLANATION, LabellingConfig, read_config
+from recommender.platforms.label_studio.tasks import check_data, read_document, read_entry
 from recommender.platforms.parsing import decode, parse_json
 from recommender.projects.project import Project
 from recommender.projects.skipping import Skipped
@@ -64,12 +65,19 @@ def read_tasks(
     return tasks
 
 
+def notes_of(annotation: messages.Annotation) -> list[str]:
+    """Return the texts of an annotation that may say that the machine made it."""
+    holders = (one.value if one.from_name == EXPLANATION else one.meta for one in annotation.result)
+    texts = (one.get("text") for one in holders if isinstance(one, dict))
+    return [str(some[0]) for some in texts if some and isinstance(some, list)]
+
+
 def is_machine_label(annotation: messages.Annotation, marks: Collection[Mark], record: MachineLabels | None) -> bool:
     """Return whether `finish` wrote an annotation, and no person has edited it since."""
     # The editor always records the time taken.
     if annotation.lead_time is not None:
         return False
-    is_noted = any(MACHINE_NOTE in str(result.meta) for result in annotation.result)
+    is_noted = any(note.startswith(MACHINE_NOTE) for note in notes_of(annotation))
     if record is None:
         # The note tells where our own record is gone, as after a restore.
         return is_noted
@@ -78,25 +86,26 @@ def is_machine_label(annotation: messages.Annotation, marks: Collection[Mark], r
     return record.is_same(marks) or (is_noted and is_untouched)
 
 
-def record_tasks(
-    project: Project, config: LabellingConfig, tasks: Sequence[ReadTask | None], *, only_newer: bool = False
-) -> None:
-    """Record the annotations of some tasks. Our own machine labels teach nothing, and a ticked flag joins the queue."""
+def record_tasks(project: Project, tasks: Sequence[ReadTask | None], *, only_newer: bool = False) -> None:
+    """Record the annotations of some tasks. Our own machine labels teach nothing."""
     pool, read = project.pool, [pair for task in tasks if task for pair in task.annotations]
     untimed = [entry.document.key for annotation, entry in read if annotation.lead_time is None]
     ours = {key: MachineLabels.of(one.machine) for key, one in pool.states(untimed).items()} if untimed else {}
 
     taught = [replace(e, marks=()) if is_machine_label(a, e.marks, ours.get(e.document.key)) else e for a, e in read]
     project.record(taught, only_newer=only_newer)
-    for entry in (entry for annotation, entry in read if asks_for_expert(annotation, config)):
-        project.send_to_expert(entry)
+
+
+def items_of(tasks: Iterable[ReadTask | None]) -> tuple[list[Entry], dict[str, dict[str, Any]]]:
+    """Return some tasks as the pool takes them: their documents without marks, and their data."""
+    read = [one for one in tasks if one]
+    return [Entry(one.document.key, one.document, ()) for one in read], {o.document.key: o.task.data for o in read}
 
 
 def record_config(project: Project, xml: str) -> tuple[LabellingConfig, list[Target]]:
     """Read a labelling config, and make its controls the project's targets."""
-    config, noted = read_config(xml), LEFT_ALONE.load(project.log)
-    if config.refusals != (noted.value if noted else {}):
-        LEFT_ALONE.save(project.log, config.refusals)
+    config = read_config(xml)
+    LEFT_ALONE.update(project.log, config.refusals)
     return config, project.define(config.targets)
 
 

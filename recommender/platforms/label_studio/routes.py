@@ -1,21 +1,22 @@
 """Answers Label Studio's requests. Only `predict` ever waits for a model."""
 
 import time
-from collections import deque
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from typing import Any
 
 from msgspec import Raw
 
-from recommender.domain.documents import Entry, Reply, Target
+from recommender.domain.documents import Reply, Target, Triaged
 from recommender.domain.limits import BATCH_BYTES, PART_BYTES
 from recommender.errors import BadInputError
 from recommender.platforms.label_studio import messages
 from recommender.platforms.label_studio.config import LabellingConfig
-from recommender.platforms.label_studio.predictions import TITLE_OF_BACKEND, write_prediction, write_results
+from recommender.platforms.label_studio.predictions import write_prediction, write_results
+from recommender.platforms.label_studio.present_labels import with_present_label
 from recommender.platforms.label_studio.recording import (
     ReadTask,
+    items_of,
     read_tasks,
     record_config,
     record_details,
@@ -57,7 +58,7 @@ def predict(engine: Engine, endpoint: Endpoint, body: Body) -> dict[str, Any]:
         config, targets = record_config(project, request.label_config)
         for tasks in _recorded(project, config, lists["tasks"]):
             documents = [task.document for task in tasks if task]
-            states = project.register([Entry(document.key, document, ()) for document in documents])
+            states = project.register(*items_of(tasks))
             if request.drawn and count == 1 and tasks[0]:
                 state = states.get(documents[0].key)
                 results.append(_complete(project, config, targets, tasks[0], request.drawn, state, deadline))
@@ -66,11 +67,9 @@ def predict(engine: Engine, endpoint: Endpoint, body: Body) -> dict[str, Any]:
                 late += states
                 results += [[]] * len(tasks)
             else:
-                version = TITLE_OF_BACKEND if log.is_connected else log.version()
                 found = iter(project.triage(targets, documents, states, deadline, len(tasks) / (count - len(results))))
-                results += [
-                    write_prediction(config, one.document, next(found), version) if one else [] for one in tasks
-                ]
+                version = None if log.is_connected else log.version()
+                results += [_prediction(project, config, one, next(found), version) if one else [] for one in tasks]
             if log.is_connected:
                 # Label Studio stores this prediction beside the earlier ones, which must then be tidied.
                 project.pool.set({key: {"shown_at": None} for key in states})
@@ -96,7 +95,8 @@ def webhook(engine: Engine, endpoint: Endpoint, body: Body) -> dict[str, Any]:
                     f"{event.action} needs a task for each annotation. Tick the webhook's Send payload."
                 )
             config, _ = record_config(project, event.project.label_config)
-            deque(_recorded(project, config, lists["task"], lists["annotation"]), 0)
+            for tasks in _recorded(project, config, lists["task"], lists["annotation"]):
+                project.pool.add(*items_of(tasks))
         elif event.action in ("PROJECT_UPDATED", "START_TRAINING"):
             record_config(project, event.project.label_config)
             project.fit_later()
@@ -109,7 +109,8 @@ def train(engine: Engine, endpoint: Endpoint, body: Body) -> dict[str, Any]:
     request, lists = parse_request(messages.TrainTasks, body, "annotations")
     with noting_errors((project := Project.open(engine, endpoint, request.project)).log):
         config, _ = record_config(project, request.label_config)
-        deque(_recorded(project, config, lists["annotations"]), 0)
+        for tasks in _recorded(project, config, lists["annotations"]):
+            project.pool.add(*items_of(tasks))
     project.sync_later(in_full=True)
     return {"job": project.log.version()}
 
@@ -136,10 +137,20 @@ def _recorded(
     for chunk in in_chunks(raws):
         tasks = read_tasks(chunk, config, skipped, annotations[start : (start := start + len(chunk))])
         # An annotation inside a task may be older than a control, so it must not say that there is nothing to mark.
-        record_tasks(project, config, tasks, only_newer=not annotations)
+        record_tasks(project, tasks, only_newer=not annotations)
         yield tasks
     skipped.save()
     skipped.raise_if_all()
+
+
+def _prediction(
+    project: Project, config: LabellingConfig, task: ReadTask, triaged: Triaged, version: str | None
+) -> dict[str, Any] | list[Any]:
+    """Return a task's prediction. `version` is None in a connected project."""
+    prediction = write_prediction(config, task.document, triaged, version)
+    if version is None and triaged.notice and isinstance(prediction, dict):
+        return with_present_label(prediction, config, task, triaged, project.name_of)
+    return prediction
 
 
 def _complete(

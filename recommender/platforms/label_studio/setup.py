@@ -1,46 +1,18 @@
 """The settings that a Label Studio project needs. Each step changes nothing where it has been done."""
 
-import difflib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import Any
 from urllib.parse import urlsplit
-from xml.sax.saxutils import quoteattr
 
-from recommender.domain.documents import FLAG
 from recommender.errors import ConfigError, RemoteError, shorten
 from recommender.platforms.label_studio.api import LabelStudioApi
-from recommender.platforms.label_studio.config import read_config
 from recommender.platforms.label_studio.predictions import TITLE_OF_BACKEND
-from recommender.platforms.parsing import parse_xml
 
-QUEUE_TAB, OTHERS_TAB = "Expert queue", "Not flagged"
 BLOCKED_FIX = "Start Label Studio with ML_BLOCK_LOCAL_IP=false and SSRF_PROTECTION_ENABLED=false."
 _UNREACHABLE_FIX = "Is `recommender serve` running, and can Label Studio reach it at --public-url?"
 DOTLESS_FIX = (
     "Label Studio refuses a webhook to a host without a dot. Give this server a name with one, or its IP address."
 )
-
-
-def with_our_controls(xml: str) -> str:
-    """Return the config with the flag and the explanation. The rest of its text stays as it is."""
-    config, names = read_config(xml), {element.get("name") for element in parse_xml(xml, "The config").iter()}
-    source, lines = config.controls[0].to_name, []
-    if not config.flag:
-        name = next(name for name in ("review", "send_to_expert", "araida_flag") if name not in names)
-        lines.append(
-            f'<Choices name="{name}" toName={quoteattr(source)} choice="multiple"><Choice value="{FLAG}"/></Choices>'
-        )
-    if "explanation" not in names:
-        lines.append(
-            f'<TextArea name="explanation" toName={quoteattr(source)} maxSubmissions="1" editable="false" rows="2"/>'
-        )
-    end = xml.lower().rindex("</view")
-    block = "".join(f"    {line}\n" for line in lines)
-    return f'{xml[:end].rstrip()}\n  <View style="margin-top: 1em">\n{block}  </View>\n{xml[end:]}' if lines else xml
-
-
-def difference(old: str, new: str) -> str:
-    return "\n".join(list(difflib.unified_diff(old.splitlines(), new.splitlines(), n=1, lineterm=""))[2:])
 
 
 def our_backend(api: LabelStudioApi, url: str) -> dict[str, Any] | None:
@@ -90,34 +62,6 @@ def _register_webhook(api: LabelStudioApi, url: str, earlier_url: str) -> Iterat
 
 def webhook_for(url: str) -> dict[str, Any]:
     return {"url": f"{url}/webhook", "is_active": True, "send_payload": True, "send_for_all_actions": True}
-
-
-def add_tabs(api: LabelStudioApi) -> Iterator[str]:
-    titles = {one["data"].get("title") for one in api.listed("dm/views")}
-    if not titles:
-        # Label Studio shows its own tab of all tasks only while there is no other.
-        api.call("POST", "dm/views/", {"project": api.project, "data": {"title": "All tasks"}})
-    for title, operator in ((QUEUE_TAB, "contains"), (OTHERS_TAB, "not_contains")):
-        if title not in titles:
-            item = {"filter": "filter:tasks:predictions_results", "operator": operator, "type": "String", "value": FLAG}
-            data = {
-                "title": title,
-                "ordering": ["tasks:predictions_score"],
-                "filters": {"conjunction": "and", "items": [item]},
-            }
-            api.call("POST", "dm/views/", {"project": api.project, "data": data})
-            yield f"Added the tab {title}."
-
-
-def user_ids(api: LabelStudioApi, names: Sequence[str]) -> list[str]:
-    """Return the numbers of users who are named by email address or by number. Annotations carry only the number."""
-    listed = api.call("GET", "users/")
-    users = {name: str(one["id"]) for one in listed for name in (str(one["id"]), one["email"].casefold())}
-    if unknown := [name for name in names if name.casefold() not in users]:
-        raise ConfigError(
-            f"Label Studio has no user {shorten(unknown[0])!r}. Give an email address or a user's number."
-        )
-    return [users[name.casefold()] for name in names]
 
 
 def is_dotted(url: str) -> bool:

@@ -52,14 +52,16 @@ def read_entry(annotation: Annotation, document: Document, config: LabellingConf
             and {mark.target for mark in marks} <= remarks
         ):
             marks = []
-    return Entry(str(annotation.id), document, tuple(marks), annotation.author, annotation.stamp)
+    asker = annotation.creator if _asks_for_expert(annotation, config) else None
+    # An edit adds its time to that of the annotation, which then tells nobody's pace.
+    seconds = annotation.lead_time if annotation.is_human and not annotation.is_edited else None
+    return Entry(str(annotation.id), document, tuple(marks), annotation.author, annotation.stamp, asker, seconds)
 
 
-def asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
-    """Return whether the person ticked the flag, and did not merely leave ours or another's ticked."""
-    if config.flag is None or annotation.author != annotation.creator:
-        return False
-    own = (one for one in annotation.result if one.from_name == config.flag.name and one.origin != "prediction")
+def _asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
+    """Return whether a person ticked the flag, and did not merely leave ours ticked."""
+    names = {control.name for control in config.flags}
+    own = (one for one in annotation.result if one.from_name in names and one.origin != "prediction")
     return any(isinstance(one.value, dict) and one.value.get("choices") for one in own)
 
 

@@ -70,7 +70,7 @@ def test_an_empty_document_in_the_queue_does_not_stop_the_flags(install, command
         command("connect", "inception", origin, "--project", 7, "--user", "api", "--password", "pässword")
         [log] = connected_logs(installation.database)
         Project(installation.engine, log).pool.flag({"0": (1, ""), "1": (1, "")})
-        Project(installation.engine, log).connection().write_flags("flags", "Review/value")
+        list(Project(installation.engine, log).connection().write_flags("flags", "Review/value"))
     assert values(api.work[1, "flags"][1], "Review") == [(ITEMS[0][0], "Send to expert")]
 
 
