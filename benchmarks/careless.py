@@ -8,9 +8,8 @@ from sklearn.linear_model import LogisticRegressionCV
 from sklearn.metrics import average_precision_score
 from sklearn.model_selection import KFold, cross_val_predict
 
-from benchmarks.harness import arguments, cached_encoders, print_row
+from benchmarks.harness import arguments, cached_encoders, held_out, print_row
 from benchmarks.items import label_of, read
-from benchmarks.scores import held_out
 from recommender.config import Settings
 from recommender.evaluation.simulation import replay
 from recommender.projects.offline import OfflineProject

@@ -6,10 +6,14 @@ import json
 import tempfile
 import time
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 import psutil
 
+from benchmarks.items import in_rounds
+from recommender.evaluation.simulation import Replay, score_round
+from recommender.tasks.scoring import total
 from tests.support.process import Recommender
 
 
@@ -26,6 +30,15 @@ def cached_encoders(options):
 
     options.cache.mkdir(exist_ok=True)
     return shared_encoders(options.cache / "vectors.db")
+
+
+def held_out(project, entries):
+    """How the learner, as it is now, does on items that it never learns."""
+    project.fit()
+    result = Replay()
+    for some in in_rounds([replace(one, document=replace(one.document, key=f"held {one.key}")) for one in entries]):
+        score_round(project, some, result, ())
+    return total(result.combined)
 
 
 def load(folder, name):

@@ -6,10 +6,10 @@ from statistics import geometric_mean
 
 from benchmarks import baselines
 from benchmarks.annotators import at_peer
-from benchmarks.harness import cached_encoders, print_row
+from benchmarks.harness import cached_encoders, held_out, print_row
 from benchmarks.items import as_one_text, in_rounds, read
 from recommender.config import Settings
-from recommender.evaluation.simulation import Replay, replay, score_round
+from recommender.evaluation.simulation import replay
 from recommender.projects.offline import OfflineProject
 from recommender.tasks.kinds import task_for
 from recommender.tasks.scoring import answers_of_marks, total
@@ -19,15 +19,6 @@ _HEADLINES = {
     "Corrections": ("sst5", "imdb", "trec", "banking77", "wn18rr", "freebase"),
     "1 − F1": ("wikigold", "wnut17", "germeval2014", "ud_en_ewt_pos"),
 }
-
-
-def held_out(project, entries):
-    """How the learner, as it is now, does on items that it never learns."""
-    project.fit()
-    result = Replay()
-    for some in in_rounds([replace(one, document=replace(one.document, key=f"held {one.key}")) for one in entries]):
-        score_round(project, some, result, ())
-    return total(result.combined)
 
 
 def score_of(answers, entries, target):

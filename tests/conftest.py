@@ -29,7 +29,7 @@ settings.load_profile("seeded")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--inception-requests", help="a folder of real INCEpTION requests (*.json.gz) to replay as well")
+    parser.addoption("--record-inception", action="store_true", help="keep what INCEPTION_JAR sends, for replays")
 
 
 @pytest.hookimpl(tryfirst=True)

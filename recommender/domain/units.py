@@ -4,13 +4,15 @@ import hashlib
 import unicodedata
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol, Self
+from typing import Literal, Protocol, Self
 
 from recommender.domain.arrays import Floats, Layout
 from recommender.domain.documents import Answer, Label, Span
 
 # The label of a unit that a person has read and left unmarked.
 NOTHING = ""
+
+Presumed = Literal["", "beside", "between"]
 
 
 def digest(*parts: str) -> str:
@@ -107,7 +109,8 @@ class Example:
     """A human decision on a unit. Of two on one unit, the higher `authority` is in force, and then the higher `order`.
 
     `labels` is sorted, and never empty. An expert has an authority of 1, and half-done curation one of -1.
-    `author` is empty unless the decision is an annotator's whose reliability may be judged.
+    `author` is empty unless the decision is an annotator's whose reliability may be judged. Unmarked text in an
+    unfinished document is only `presumed` to have been read, because it lies beside a mark or between two.
     """
 
     unit: Unit
@@ -117,6 +120,7 @@ class Example:
     order: tuple[int, int]
     authority: int = 0
     author: str = ""
+    presumed: Presumed = ""
 
 
 @dataclass(frozen=True, slots=True)

@@ -44,14 +44,11 @@ class Report:
         replay, facts = self.replay, {"items": len(self.replay.combined), **self.how}
         for prefix, (_, score, corrections) in zip(self.parts, self.rows, strict=True):
             facts |= {f"{prefix}score": score, f"{prefix}corrections": corrections}
-        unflagged = total(
-            one for one, is_flagged in zip(replay.combined, replay.flagged, strict=True) if not is_flagged
-        )
         facts |= {
             "constant_weight": replay.best_weight,
             "labels": total(replay.combined).true,
-            "flagged_percent": round(100 * sum(replay.flagged) / len(replay.flagged), 1),
-            "unflagged_score": round(unflagged.score, 1),
+            "flagged_percent": round(100 * replay.flagged.items / max((replay.flagged + replay.unflagged).items, 1), 1),
+            "unflagged_score": round(replay.unflagged.score, 1),
             "by_budget": [{"budget_percent": round(x, 1), "machine_score": round(y, 1)} for x, y in self._by_budget()],
         }
         if self.how.get("writing") == "segmentation":

@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 
-from recommender.domain.documents import Entry, Mark, Target
+from recommender.domain.documents import Answer, Entry, Mark, Reply, Target
 from recommender.domain.progress import Advance
 from recommender.domain.units import portions
 from recommender.learning.learner import BASE_ALONE, MEMORY_ALONE
@@ -21,11 +21,15 @@ WEIGHTS = (MEMORY_ALONE, 0.25, 0.5, 0.75, BASE_ALONE)
 
 @dataclass
 class Replay:
-    """One tally per item, in the order of annotation. `blends` holds those of each constant λ."""
+    """One tally per item, in the order of annotation. `blends` holds those of each constant λ.
+
+    `flagged` and `unflagged` sum up what was sent to an expert and what was not: whole items, or else single tags.
+    """
 
     combined: list[Tally] = field(default_factory=list)
     blends: dict[float, list[Tally]] = field(default_factory=dict)
-    flagged: list[bool] = field(default_factory=list)
+    flagged: Tally = field(default_factory=Tally)
+    unflagged: Tally = field(default_factory=Tally)
     risks: list[float] = field(default_factory=list)
 
     @property
@@ -41,11 +45,21 @@ def score_round(project: OfflineProject, entries: Sequence[Entry], replay: Repla
     questions = [Question.before(entry, target) for entry in entries]
     replies, truths = project.replies(questions), [answers_of_marks(entry.marks, target) for entry in entries]
     replay.combined += [tally(reply.answers, true) for reply, true in zip(replies, truths, strict=True)]
-    replay.flagged += [reply.flagged for reply in replies]
+    for reply, true in zip(replies, truths, strict=True):
+        parts = _by_place(reply, true) if project.online.task.tags_every_word else [(reply, true)]
+        replay.flagged += total(tally(one.answers, own) for one, own in parts if one.flagged)
+        replay.unflagged += total(tally(one.answers, own) for one, own in parts if not one.flagged)
     replay.risks += [reply.risk for reply in replies]
     for weight, outcomes in zip(weights, find_blends(project.online, questions, weights), strict=True):
         tallies = (tally(outcome.answers, true) for outcome, true in zip(outcomes, truths, strict=True))
         replay.blends.setdefault(weight, []).extend(tallies)
+
+
+def _by_place(reply: Reply, true: set[Answer]) -> list[tuple[Reply, set[Answer]]]:
+    """Return the reply and the true answers at each place that has either."""
+    replies = {one.span: Reply((one,), flagged=one.flagged) for one in reply.advice}
+    places = replies.keys() | {span for span, _, _ in true}
+    return [(replies.get(span, Reply()), {one for one in true if one[0] == span}) for span in places]
 
 
 def replay(

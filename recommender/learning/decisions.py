@@ -13,11 +13,11 @@ _USUAL_AGREEMENT, _PRIOR_REPEATS = 0.97, 20
 
 
 class Decisions:
-    """The decisions for which `is_distrusted` holds are set aside: they are kept, and are never in force."""
+    """The decisions for which `is_set_aside` holds are kept, and are never in force."""
 
     def __init__(self) -> None:
         self.label_counts: Counter[str] = Counter()
-        self.is_distrusted: Callable[[Example], bool] | None = None
+        self.is_set_aside: Callable[[Example], bool] = lambda example: example.presumed == "between"
         self._sets = 0
         self._by_entry: dict[str, frozenset[Example]] = {}
         self._by_unit: dict[str, list[Example]] = {}
@@ -55,8 +55,7 @@ class Decisions:
 
     def on(self, key: str) -> Sequence[Example]:
         """Return the decisions on a unit, oldest first and then those of experts. The last is in force."""
-        examples = self._by_unit.get(key, ())
-        return [one for one in examples if not self.is_distrusted(one)] if self.is_distrusted else examples
+        return [one for one in self._by_unit.get(key, ()) if not self.is_set_aside(one)]
 
     def apart_from(self, key: str, document: str | None, span: Span | None) -> list[Example]:
         """Return the decisions on a unit, other than at one place in one document."""

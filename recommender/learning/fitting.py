@@ -3,21 +3,20 @@
 Every fit starts from scratch, so an edited or deleted label leaves no trace.
 """
 
-from collections.abc import Collection, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from recommender.domain.arrays import Arrays, Ints, answers_of
 from recommender.domain.units import NOTHING, Batch, Example, Labels, Space
 from recommender.learning.correspondence import fit_correspondence
-from recommender.learning.decisions import age
 from recommender.learning.evidence import Evidence
 from recommender.learning.gate import fit_cutoff
+from recommender.learning.heads.protocol import Fitted
 from recommender.learning.metric import fit_metric
 from recommender.learning.model import Method, Model
 from recommender.learning.networks import mean_of
-from recommender.learning.reliability import distrusted_by, judge
 from recommender.learning.snapshot import Header, Snapshot, method_of
 
 _CENTRED = 2_000
@@ -26,74 +25,55 @@ _PLAINLY, _PLAIN_KEPT = {"head": 0.999, "wrapped": 0.8}, 20
 # A snapshot holds a held-out probability for each label of each unit that the head has learnt.
 _MOST_HELD_OUT = 12_000_000
 _AT_ONCE = 512
+# A task's samples are learnt beside the project's own examples, until there are this many of those.
+_SAMPLED_UNTIL = 5_000
 
 
-def fit_on_trusted(
-    method: Method,
-    space: Space,
-    labels: Labels,
-    *,
-    given: Sequence[Sequence[Example]],
-    remembered: Collection[str],
-    repeat_agreement: float,
-    position: int,
-) -> Model:
-    """Return a model that has learnt the last trusted decision on each unit. The memory gets the `remembered` keys."""
+@dataclass(frozen=True)
+class Taught:
+    """The latest examples, oldest first, with the head that has learnt them. The paper's preset may need no head."""
 
-    def fitted_on(decided: Iterable[Sequence[Example]]) -> Model:
-        examples = sorted((some[-1] for some in decided if some), key=age)
-        kept = [example for example in examples if example.unit.key in remembered]
-        return fit_model(
-            method,
-            space,
-            labels,
-            examples=examples,
-            remembered=kept,
-            repeat_agreement=repeat_agreement,
-            position=position,
-        )
+    examples: Sequence[Example]
+    batch: Batch
+    answers: Ints
+    fitted: Fitted | None
 
-    model, annotators = fitted_on(given), {}
-    if not method.settings.follows_paper:
-        trained, held_out = model.snapshot.header.trained, model.snapshot.parts["held_out"]["head"]
-        annotators = judge([one for some in given for one in some], trained, held_out, labels.values, method.plain)
-    if is_distrusted := distrusted_by(annotators, method.plain):
-        offered = set(labels.values)
-        model = fitted_on([e for e in some if offered.issuperset(e.labels) and not is_distrusted(e)] for some in given)
-    header = replace(model.snapshot.header, decisions=len(given), annotators=annotators)
-    model.snapshot = Snapshot(header, model.snapshot.parts)
-    return model
+
+def within_capacity(method: Method, labels: Labels, examples: Sequence[Example]) -> Sequence[Example]:
+    """Return as many of the latest examples as the head can learn."""
+    return examples[-min(method.head.capacity, _MOST_HELD_OUT // len(labels)) :]
+
+
+def teach_head(method: Method, space: Space, labels: Labels, examples: Sequence[Example] = ()) -> Taught:
+    """Fit the head. `examples` holds one decision per unit, oldest first."""
+    latest = within_capacity(method, labels, examples)
+    samples = method.samples(labels.values) if len(latest) < _SAMPLED_UNTIL else ()
+    units = [example.unit for example in (*samples, *latest)]
+    batch, own = Batch(units, space.vectors(units)), slice(len(samples), None)
+    answers = answers_of([example.labels for example in (*samples, *latest)], labels.values)
+    if method.wrapped and method.settings.follows_paper:
+        return Taught(latest, batch, answers, None)
+    fitted = method.head.fit(batch, answers, labels, space.layout)
+    return Taught(latest, batch[own], answers[own], Fitted(fitted.state, fitted.held_out[own]))
 
 
 def fit_model(
     method: Method,
     space: Space,
     labels: Labels,
+    taught: Taught,
     *,
-    examples: Sequence[Example] = (),
     remembered: Sequence[Example] = (),
+    is_typical: Callable[[Example], bool] = bool,
     repeat_agreement: float,
-    position: int = 0,
 ) -> Model:
-    """Return a new model. `examples` holds one decision per unit, oldest first, and the memory gets `remembered`."""
-    settings, latest = method.settings, examples[-min(method.head.capacity, _MOST_HELD_OUT // len(labels)) :]
-    units = [example.unit for example in latest]
-    batch = Batch(units, space.vectors(units))
-    answers = answers_of([example.labels for example in latest], labels.values)
-
-    header = Header(
-        method_of(settings),
-        space.name,
-        labels.values,
-        labels.several,
-        position,
-        len(examples),
-        tuple(unit.key for unit in units),
-    )
+    """Return a new model around a head. The memory gets `remembered`, and the gate learns from the typical examples."""
+    settings, batch, answers, units = method.settings, taught.batch, taught.answers, taught.batch.units
+    keys = tuple(unit.key for unit in units)
+    header = Header(method_of(settings), space.name, labels.values, labels.several, 0, len(keys), keys)
     parts: dict[str, Arrays] = {"repeats": {"agreement": np.array([repeat_agreement])}, "held_out": {}}
-    if not (method.wrapped and settings.follows_paper):
-        fitted = method.head.fit(batch, answers, labels, space.layout)
-        parts["head"], parts["held_out"]["head"] = fitted.state, fitted.held_out
+    if taught.fitted:
+        parts["head"], parts["held_out"]["head"] = taught.fitted.state, taught.fitted.held_out
     if wrapped := method.wrapped:
         learnt, parts["held_out"]["wrapped"] = fit_correspondence(wrapped, wrapped.opinions(units), answers, labels)
         parts["wrapped"], header = {"counts": learnt.counts}, replace(header, vocabulary=learnt.vocabulary)
@@ -105,7 +85,9 @@ def fit_model(
         some = remembered[start : start + _AT_ONCE]
         model.remember(some, space.vectors([example.unit for example in some]))
 
-    rows = _telling(latest, parts["held_out"], labels, method.head.judged)
+    typical = np.flatnonzero([*map(is_typical, taught.examples)])
+    held_out = {part: probabilities[typical] for part, probabilities in parts["held_out"].items()}
+    rows = typical[_telling([taught.examples[row] for row in typical.tolist()], held_out, labels, method.head.judged)]
     judged, answers = Batch([units[row] for row in rows], batch.vectors[rows]), answers[rows]
     evidence = _gather(model, judged, held_out=not settings.follows_paper)
     gate_weights = model.gate.fit(evidence, answers)

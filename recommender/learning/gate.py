@@ -16,7 +16,7 @@ from recommender.learning.votes import tally
 _MOST_MIXED_LABELS = 200
 # Remoteness is the squared distance to the nearest neighbour, as a share of that to the farthest.
 _USUAL_COPY_REMOTENESS, _COPY_STEEPNESS = 0.35, 12.0
-_ALONE = 0.3
+_ALONE, _USUAL_OFFSET = 0.3, 2.0
 
 
 @dataclass(frozen=True)
@@ -81,6 +81,8 @@ class PooledGate:
     """
 
     several: bool = False
+    # The place of the label that most units are expected to have, if there is one.
+    usual: int | None = None
 
     def fit(self, evidence: Evidence, answers: Ints) -> Arrays:
         inputs = self._inputs(evidence)
@@ -93,6 +95,8 @@ class PooledGate:
             "offsets": np.zeros(label_count),
             "near_copy": np.array([_COPY_STEEPNESS * _USUAL_COPY_REMOTENESS]),
         }
+        if self.usual is not None:
+            start["offsets"][self.usual] = _USUAL_OFFSET
         if label_count <= _MOST_MIXED_LABELS:
             start["mixing"] = np.zeros((label_count, label_count))
         if not len(answers):

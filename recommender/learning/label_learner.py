@@ -12,11 +12,12 @@ from recommender.domain.documents import Label, Span
 from recommender.domain.units import NOTHING, Batch, Example, Labels, Space, Spaces, Suggestion, Unit, portions
 from recommender.learning import answering
 from recommender.learning.decisions import age
-from recommender.learning.fitting import fit_model, fit_on_trusted
+from recommender.learning.fitting import fit_model, teach_head
 from recommender.learning.learner import Learner
 from recommender.learning.model import Method, Model, Prediction
-from recommender.learning.reliability import Reliability, distrusted_by
+from recommender.learning.reliability import Reliability
 from recommender.learning.snapshot import Snapshot, method_of
+from recommender.learning.trust import fit_on_trusted, set_aside_by
 
 Repeats = Sequence[Sequence[Example]]
 
@@ -65,6 +66,12 @@ class LabelLearner(Learner):
             relabelled = bool(self._decisions) and (header and (header.labels, header.several)) != wanted
             return self._outdated or relabelled or len(self._changed) > _SHARE_WORTH_A_FIT * len(self._decisions)
 
+    @property
+    def is_far_behind(self) -> bool:
+        with self._lock:
+            lacks_labels = self._model and self._model.snapshot.header.labels != _values(self._labels())
+            return bool(lacks_labels) or 2 * self.fitted[1] < len(self._decisions)
+
     def learn(self, entry: str, examples: Sequence[Example], *, position: int) -> list[Example]:
         with self._lock:
             added, removed = self._decisions.replace(entry, examples)
@@ -94,7 +101,7 @@ class LabelLearner(Learner):
         with self._lock:
             if space and (labels := self._labels()):
                 self._model = Model(self._method, space, _encode(labels, space, header.several), snapshot)
-                self._decisions.is_distrusted = distrusted_by(header.annotators, self._method.plain)
+                self._decisions.is_set_aside = set_aside_by(header, self._method.plain)
                 later = [e.unit.key for e in self._decisions.in_force() if e.order[1] > header.position]
                 self._waiting = dict.fromkeys([*header.remembered, *later])
                 self._changed, self._outdated = set(), self._position > header.position
@@ -127,9 +134,8 @@ class LabelLearner(Learner):
                 return None
             given, several, withdrawn = self._decisions.given(), self._decisions.several, self._withdrawn
             keys = {*self._waiting, *(self._model.remembered() if self._model else ())}
-            if self._decisions.is_distrusted:
-                # They never reached the memory, and this fit may trust them again.
-                keys.update(some[-1].unit.key for some in given if self._decisions.is_distrusted(some[-1]))
+            # They never reached the memory, and this fit may trust them.
+            keys.update(some[-1].unit.key for some in given if self._decisions.is_set_aside(some[-1]))
             agreement, sample = self._decisions.repeat_agreement(), self.sample()
         try:
             space, offered = self._spaces.suited_to(sample), set(_values(labels))
@@ -150,7 +156,7 @@ class LabelLearner(Learner):
             taken = [key for key in self._changed if key not in self._waiting]
             self._waiting = {key: None for key in self._waiting if key in self._changed}
             self._model, self._withdrawn = model, self._withdrawn - withdrawn
-            self._decisions.is_distrusted = distrusted_by(model.snapshot.header.annotators, self._method.plain)
+            self._decisions.is_set_aside = set_aside_by(model.snapshot.header, self._method.plain)
             model.memory.remove(self._changed)
             self._remember(taken)
         return model.snapshot
@@ -285,14 +291,18 @@ class LabelLearner(Learner):
         space = old.space if old else None
         if space is None or not self._decisions:
             space = self._spaces.suited_to(self.sample() or asked[:200])
-        if not self._decisions and not space.layout.meaning and not self._method.wrapped:
+        if not (
+            self._decisions or space.layout.meaning or self._method.wrapped or self._method.samples(_values(labels))
+        ):
             return None
         if old and old.space.name == space.name and not self._is_spoilt(old):
             if old.labels.values != _values(labels):
                 old.relabel(_encode(labels, space, old.labels.several))
             return old
         agreement, encoded = self._decisions.repeat_agreement(), _encode(labels, space, self._decisions.several)
-        self._model = fit_model(self._method, space, encoded, repeat_agreement=agreement)
+        self._model = fit_model(
+            self._method, space, encoded, teach_head(self._method, space, encoded), repeat_agreement=agreement
+        )
         self._waiting = dict.fromkeys(old.remembered() if old else ()) | self._waiting
         return self._model
 

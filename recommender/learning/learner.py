@@ -118,6 +118,11 @@ class Learner(ABC):
         """Whether a unit may get more than one label."""
         return False
 
+    @property
+    def is_far_behind(self) -> bool:
+        """Whether a fit would change most suggestions."""
+        return False
+
     def in_force(self) -> list[Example]:
         """Return the decision that counts on each unit, oldest first."""
         with self._lock:

@@ -1,7 +1,7 @@
 """A fitted head, metric, gate and error estimator, with a memory that keeps taking labels."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -19,7 +19,7 @@ from recommender.domain.arrays import (
     to_scores,
     unit_length,
 )
-from recommender.domain.units import Batch, Example, Labels, Space, Unit, WrappedBase
+from recommender.domain.units import NOTHING, Batch, Example, Labels, Space, Unit, WrappedBase
 from recommender.learning.correspondence import Correspondence
 from recommender.learning.eat import CalibratedEat, Eat, PrintedEat
 from recommender.learning.evidence import Evidence
@@ -37,12 +37,17 @@ _NAME_PREFIX = "name:"
 
 @dataclass(frozen=True)
 class Method:
-    """What a learner is made of. Without a `wrapped` base, the head is the base. `plain` is the task's."""
+    """What a learner is made of. Without a `wrapped` base, the head is the base.
+
+    The last three are the task's members of the same names.
+    """
 
     settings: Settings
     head: Head
     wrapped: WrappedBase | None = None
     plain: Plain = str
+    are_marks_rare: bool = False
+    samples: Callable[[Sequence[str]], Sequence[Example]] = lambda values: ()
 
 
 @dataclass(frozen=True)
@@ -61,7 +66,8 @@ class Model:
     def __init__(self, method: Method, space: Space, labels: Labels, snapshot: Snapshot) -> None:
         self.space, self.labels, self.snapshot = space, labels, snapshot
         settings, header = method.settings, snapshot.header
-        self.gate: Gate = PrintedGate() if settings.follows_paper else PooledGate(labels.several)
+        usual = labels.values.index(NOTHING) if method.are_marks_rare and NOTHING in labels.values else None
+        self.gate: Gate = PrintedGate() if settings.follows_paper else PooledGate(labels.several, usual)
         width = space.layout.sketch or space.layout.width
         self.memory = Memory(width, size=settings.memory_size, eviction=settings.eviction)
         self._settings, self._metric = settings, snapshot.parts["metric"]

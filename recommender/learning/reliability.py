@@ -55,17 +55,15 @@ class _Observations:
 
 
 def judge(
-    given: Sequence[Example], trained: Sequence[str], held_out: Floats, values: Sequence[str], plain: Plain
+    given: Sequence[Example], rows: Mapping[str, int], chances: Floats, names: Sequence[str], plain: Plain
 ) -> dict[str, Reliability]:
-    """Return each author's reliability. `held_out` has a row for each `trained` unit and a column for each value."""
+    """Return each author's reliability. `chances` has each unit's held-out chance of each of the target's labels."""
     authors = sorted({example.author for example in given})
-    names = list(dict.fromkeys(filter(None, map(plain, values))))
     if len(authors) < 2 or len(names) < 2:
         return {}
     # Where units are tokens, this asks which label a marked one has, and not whether it is marked.
-    probabilities = held_out @ np.array([[plain(value) == name for name in names] for value in values], np.float32)
-    probabilities /= np.maximum(probabilities.sum(1, keepdims=True), 1e-12)
-    seen = _observe(given, authors, {key: row for row, key in enumerate(trained)}, probabilities, names, plain)
+    probabilities = chances / np.maximum(chances.sum(1, keepdims=True), 1e-12)
+    seen = _observe(given, authors, rows, probabilities, names, plain)
     if len(np.unique(seen.authors)) < 2:
         return {}
     usual = np.maximum(probabilities[np.unique(seen.items)].mean(0, dtype=float), 1e-6)
@@ -85,16 +83,6 @@ def judge(
         share = _best_mixture(chances[has_votes], votes[has_votes])
         found = judged(np.where(has_votes, (1 - share) * chances + share * votes, chances))
     return found
-
-
-def distrusted_by(found: Mapping[str, Reliability], plain: Plain) -> Callable[[Example], bool] | None:
-    """Return a test for the decisions to set aside, or None if there are none."""
-    labels = {author: set(one.distrusted) for author, one in found.items() if one.distrusted}
-
-    def is_distrusted(example: Example) -> bool:
-        return example.author in labels and labels[example.author].issuperset(map(plain, example.labels))
-
-    return is_distrusted if labels else None
 
 
 def _observe(

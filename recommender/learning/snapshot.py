@@ -13,7 +13,7 @@ from recommender.files.checksums import sealed, unsealed
 from recommender.learning.reliability import Reliability
 
 # Raise this when a part changes its arrays or their meaning. Older snapshots are then refitted.
-_REVISION = 6
+_REVISION = 7
 
 
 def method_of(settings: Settings) -> str:
@@ -28,7 +28,8 @@ class Header:
 
     `position` is the last log position that the fit saw. `trained` lists the keys of the units that the head learnt,
     and `remembered` those in the memory. `decisions` counts all that the fit saw. `vocabulary` lists the labels that a
-    wrapped base used, and `annotators` has the reliability of each.
+    wrapped base used, and `annotators` has the reliability of each. `unread` lists, by entry, the unmarked units
+    that nobody seems to have read.
     """
 
     method: str
@@ -41,6 +42,7 @@ class Header:
     remembered: tuple[str, ...] = ()
     vocabulary: tuple[str, ...] = ()
     annotators: dict[str, Reliability] = field(default_factory=dict)
+    unread: dict[str, list[str]] = field(default_factory=dict)
 
 
 _HEADER = TypeAdapter(Header)

@@ -14,11 +14,14 @@ from recommender.projects.recording import register
 from recommender.store.log import IMPORTED
 from recommender.store.pool import DocumentState
 from recommender.suggesting.finding import Question, questions_of, units_of
+from recommender.suggesting.online import OnlineLearner
 from recommender.suggesting.replies import SuggestOptions, replies_to
 
 # After a large import, a person waits this long at most for the memory to fill. The newest labels go in first.
 _MEMORY_SECONDS = 8.0
 _PREPARED_AT_ONCE = 32
+# A fit of this many decisions takes a second or two.
+_FITTED_AT_ONCE = 3000
 
 
 def suggest(
@@ -55,8 +58,17 @@ def suggest_to_author(project: Context, target: Target, entry: Entry, options: S
     if project.log.authors_on(key) - {entry.author, IMPORTED}:
         # A learner that knows another person's work on this very document would give it away.
         project = Context(project.engine, project.log.seen_by(entry.author, alone=True))
+    _fit_if_far_behind(project.learner(target))
     [reply] = suggest(project, target, questions_of([entry]), options)
     return reply.advice if reply else ()
+
+
+def _fit_if_far_behind(online: OnlineLearner) -> None:
+    """Fit a small learner now if that would change much, because the next request comes only with the next edit."""
+    learner = online.learner
+    is_behind = learner.decisions <= _FITTED_AT_ONCE and learner.is_far_behind and not online.base
+    if is_behind and learner.update_memory(until=time.monotonic() + _MEMORY_SECONDS / 2):
+        online.fit()
 
 
 def triage(
@@ -83,10 +95,12 @@ def triage(
     risks = {key: sum(one.risk for one in some) for key, some in flagged.items() if share and not states[key].labelled}
     now = project.pool.states(admitted) if (admitted := queue.admit(risks, part)) else {}
 
+    tagged = {target.name for target in targets if project.learner(target).task.tags_every_word}
+
     def triaged(key: str) -> Triaged:
         state, replies = now.get(key) or states.get(key), found.get(key, {})
-        # The notice says it once for the whole document.
-        plain = {name: _unflagged(one) for name, one in replies.items()}
+        # The notice says it once for the whole document. Only doubtful tags keep flags of their own.
+        plain = {name: one if name in tagged else _unflagged(one) for name, one in replies.items()}
         if state and state.is_awaiting:
             notice = notice_of(why_queued(state, project.name_of), has_experts=bool(project.settings.experts))
             return Triaged(plain, notice, state.priority, state.audit)

@@ -107,7 +107,9 @@ def _flag(
     flagged: list[tuple[Served, Floats]] = []
     for (i, outcome), some, ranked in zip(outcomes.items(), flags, risks, strict=False):
         marked = some.tolist()
-        if options.by_document:
+        if options.by_document and online.task.tags_every_word:
+            marked = online.learner.flags(np.array([one.suggestion.error for one in outcome.findings])).tolist()
+        elif options.by_document:
             worst = max(outcome.findings, key=lambda one: one.suggestion.error, default=None)
             marked = [bool(some[0]) and one is worst for one in outcome.findings]
         findings = (

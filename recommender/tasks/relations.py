@@ -120,12 +120,14 @@ class Relations(Task):
         windows = Windows(entry.document, self.target.fields[0])
         mentions, decided = self._mentions(entry.marks, windows), self._decided(entry.marks)
         reading, examples = Reading(self._own(entry.marks), windows), []
-        for first, second in {*self._candidates(mentions, windows), *_pairs(decided.values(), mentions)}:
+        pairs = {*self._candidates(mentions, windows), *_pairs(decided.values(), mentions)}
+        for first, second in pairs.difference(_pairs(self._pending(decided.values()), mentions)):
             ways = [(FORWARD, decided.get((first, second))), (BACKWARD, decided.get((second, first)))]
             labels = [way + label for way, mark in ways if mark for label in mark.labels or ("",)]
             orders = [mark.order for _, mark in ways if mark]
             if order := max(orders) if orders else reading.order_at(hull(first, second)):
-                examples.append(example_of(entry, _unit(first, second, mentions), labels, order))
+                unit = _unit(first, second, mentions)
+                examples.append(example_of(entry, unit, labels, order, reading.presumption(unit)))
         return examples
 
     def _mentions(self, marks: Iterable[Mark], windows: Windows) -> dict[Span, Mention]:

@@ -3,7 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -13,9 +13,10 @@ from recommender.domain.documents import Answer, Document, Entry, Label, Mark, S
 from recommender.domain.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit, Window
 from recommender.encoders.loading import Encoders
 from recommender.tasks.decoding import span_probabilities
-from recommender.tasks.reading import Reading, WarmUp
+from recommender.tasks.reading import Reading, SumByEntry, WarmUp
 from recommender.tasks.shapes import LABEL, SPANS, TOKENS, Shape, Values
 from recommender.tasks.task import Outcome, Passage, Place, Sample, Task, example_of
+from recommender.tasks.usual_spans import samples_for
 from recommender.tasks.values import SPAN_KEYS, by_keys
 from recommender.tasks.windows import Windows
 from recommender.tasks.word_spaces import TokenSpace
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 BEGIN, INSIDE = "B", "I"
 # Under one half, because a wrong span is put right more quickly than a missed one is found and marked.
 _LEAST_SPAN = 0.4
+# People are taken to tag every word if a span begins at this share of them.
+_TAGGED_SHARE = 0.75
 _UNRANKED = 1e-4
 _CONTINUING = 0.1
 
@@ -66,7 +69,9 @@ class Spans(Task):
     def __init__(self, target: Target, settings: Settings) -> None:
         super().__init__(target, settings)
         self.job = "token" if target.kind == "token" else "span"
-        self._warm_up = WarmUp()
+        self._warm_up, self.are_marks_rare = WarmUp(), target.kind != "token"
+        # By how much the spans outnumber those that tagging takes.
+        self._density = SumByEntry()
         # Where people's marks begin or end inside a word, by word. No offsets stand for a word that was marked whole.
         self._cuts: defaultdict[str, Counter[tuple[int, ...]]] = defaultdict(Counter)
         self._cuts_by_entry: dict[str, dict[str, tuple[int, ...]]] = {}
@@ -79,7 +84,15 @@ class Spans(Task):
 
     @property
     def is_warming_up(self) -> bool:
-        return bool(self._warm_up)
+        return bool(self._warm_up) and not self._has_samples
+
+    @property
+    def tags_every_word(self) -> bool:
+        return self.target.kind == "token" or self._density.total > 0
+
+    @cached_property
+    def _has_samples(self) -> bool:
+        return bool(self.samples([label.value for label in self.labels]))
 
     def plain(self, label: str) -> str | None:
         return None if label == NOTHING else label.partition(":")[2]
@@ -94,6 +107,7 @@ class Spans(Task):
 
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         self._warm_up.count(key, 0)
+        self._density.count(key, 0)
         for word, offsets in self._cuts_by_entry.pop(key, {}).items():
             self._cuts[word][offsets] -= 1
         if entry is None or not self._own(entry.marks):
@@ -105,15 +119,32 @@ class Spans(Task):
         windows = Windows(entry.document, self.target.fields[0], lambda word: cuts.get(word, ()))
         reading, tagged = Reading(self._own(entry.marks), windows), self._tags(marks, windows)
 
+        pending = self._tags(self._pending(marks), windows)
         examples, contrasts = [], 0
         for window, first in zip(windows.windows, windows.firsts, strict=False):
             for token, span in enumerate(window.tokens):
                 tags, order = tagged.get(first + token) or ([], reading.order_at(span))
-                if order is not None:
-                    examples.append(example_of(entry, _unit(window, token), tags, order))
+                if order is not None and first + token not in pending:
+                    unit = _unit(window, token)
+                    examples.append(example_of(entry, unit, tags, order, reading.presumption(unit)))
                     contrasts += not tags or (first + token - 1 in tagged and tags[0].startswith(BEGIN))
         self._warm_up.count(key, contrasts)
+        begun = sum(tags[0].startswith(BEGIN) for tags, _ in tagged.values())
+        self._density.count(key, begun - _TAGGED_SHARE * len(windows.tokens))
         return examples
+
+    def samples(self, values: Sequence[str]) -> Sequence[Example]:
+        if self.target.kind != "span" or self.settings.follows_paper:
+            return ()
+        listed, offered, examples = {label.value: label for label in self.target.labels or ()}, set(values), []
+        names = dict.fromkeys(filter(None, map(self.plain, values)))
+        for text, spans in samples_for([listed.get(name) or Label(name, name) for name in names]):
+            entry = Entry("", Document("", {"": text}, ((0, len(text)),)), ())
+            windows = Windows(entry.document, "")
+            tagged = self._tags([Mark("", (label or "",), span) for span, label in spans], windows)
+            for token, unit in enumerate(units_of(windows.windows[0])):
+                examples.append(example_of(entry, unit, tagged[token][0] if token in tagged else (), (0, 0)))
+        return [one for one in examples if offered.issuperset(one.labels) and self.plain(one.labels[0]) != ""]
 
     def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
         own = list(self._decided(marks).values())
@@ -138,7 +169,9 @@ class Spans(Task):
         self, passage: Passage, units: Sequence[Unit], suggestions: Sequence[Suggestion], several: bool
     ) -> Outcome:
         tokens = units[0].mentions[0].window.tokens
-        tags = [dict(one.ranked) if one.is_grounded or not self._warm_up else {NOTHING: 1.0} for one in suggestions]
+        tags = [
+            dict(one.ranked) if one.is_grounded or not self.is_warming_up else {NOTHING: 1.0} for one in suggestions
+        ]
         candidates = self._candidates(tags, several)
         findings, unmarked = [], set(range(len(units)))
         for (start, end), scores, chosen in _select(candidates, several):

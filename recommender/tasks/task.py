@@ -1,7 +1,7 @@
 """The protocol that every kind of task follows."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -9,7 +9,7 @@ from recommender.bases.protocol import Item, Job
 from recommender.config import Settings
 from recommender.domain.arrays import Ints
 from recommender.domain.documents import FLAG, Answer, Document, Entry, Label, Mark, Span, Target
-from recommender.domain.units import NOTHING, Example, Finding, Space, Spaces, Suggestion, Unit, WrappedBase
+from recommender.domain.units import NOTHING, Example, Finding, Presumed, Space, Spaces, Suggestion, Unit, WrappedBase
 from recommender.encoders.loading import Encoders
 from recommender.tasks.scoring import Tally
 from recommender.tasks.shapes import Shape
@@ -80,6 +80,8 @@ class Task(ABC):
     can_hide_own_decision = False
     # Whether an answer that differs from a person's may be just as right.
     has_many_right_answers = False
+    # Whether most units are expected to stay unmarked.
+    are_marks_rare = False
     needs_encoder = can_wrap_base = True
     # The name of the score, and what explanations cite before the first annotation.
     measure, prior_knowledge = "F1", "the labels' names"
@@ -99,6 +101,11 @@ class Task(ABC):
         return self.labels_whole_texts
 
     @property
+    def tags_every_word(self) -> bool:
+        """Whether nearly every word gets a label. Most texts then have a doubtful one, so each has its own flag."""
+        return False
+
+    @property
     def is_warming_up(self) -> bool:
         """Whether the learner has seen too little to judge a form that nobody has marked."""
         return False
@@ -108,7 +115,15 @@ class Task(ABC):
         from recommender.learning.label_learner import LabelLearner
         from recommender.learning.model import Method
 
-        return LabelLearner(Method(self.settings, self.new_head(), base, self.plain), spaces, self.labels)
+        return LabelLearner(
+            Method(self.settings, self.new_head(), base, self.plain, self.are_marks_rare, self.samples),
+            spaces,
+            self.labels,
+        )
+
+    def samples(self, values: Sequence[str]) -> Sequence[Example]:
+        """Return examples of some of the learner's labels that hold before any annotation."""
+        return ()
 
     def new_head(self) -> Head:
         from recommender.learning.heads import Ridge
@@ -231,6 +246,11 @@ class Task(ABC):
                 decided[place] = Mark(mark.target, tuple(sorted(labels)), *place, order)
         return decided
 
+    def _pending(self, marks: Collection[Mark]) -> list[Mark]:
+        """Return the marks that still await their label, and so teach nothing. INCEpTION saves every new mark so."""
+        uses_labels = self.target.labels or any(mark.labels for mark in marks)
+        return [mark for mark in marks if uses_labels and mark.span and not mark.labels]
+
     def _plain_suggestion(self, suggestion: Suggestion, keep: Callable[[str], bool] = bool) -> Suggestion | None:
         """Return a suggestion with the labels that `keep` accepts, under the target's names.
 
@@ -242,5 +262,9 @@ class Task(ABC):
         return replace(suggestion, ranked=ranked, chosen=chosen, base_labels=())
 
 
-def example_of(entry: Entry, unit: Unit, labels: Iterable[str], order: tuple[int, int]) -> Example:
-    return Example(unit, tuple(sorted(labels)) or (NOTHING,), entry.key, entry.document.key, order)
+def example_of(
+    entry: Entry, unit: Unit, labels: Iterable[str], order: tuple[int, int], presumed: Presumed = ""
+) -> Example:
+    """Return a decision. `presumed` applies only if it has no label."""
+    given = tuple(sorted(labels))
+    return Example(unit, given or (NOTHING,), entry.key, entry.document.key, order, presumed="" if given else presumed)

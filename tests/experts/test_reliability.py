@@ -24,7 +24,9 @@ def judged(seed, habit, *, skill=1.5, count=600, annotators_per_item=1):
             given.append(
                 Example(Unit(str(number), form=str(number)), (VALUES[label],), "", "", (0, 0), author=str(author))
             )
-    return judge(given, [*map(str, range(count))], scores / scores.sum(1, keepdims=True), VALUES, str)
+    return judge(
+        given, {str(number): number for number in range(count)}, scores / scores.sum(1, keepdims=True), VALUES, str
+    )
 
 
 def suspects(found):

@@ -1,9 +1,7 @@
 """Requests are sent by Java's HTTP client, and replies are read by Apache UIMA, as in INCEpTION."""
 
 import base64
-import gzip
 import json
-import re
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -90,25 +88,3 @@ def test_the_flag_loads(server, java):
     expert = Inception(server.url, LABELS, project=client.project, layer="Review", suffix="/expert")
     [flag] = java.predict(expert.url, expert.predict_body(expert.document([UNSEEN[1][0], MIXED], 9)))
     assert (flag.text, flag.label) == (MIXED, "Send to expert")
-
-
-def test_recorded_requests(server, java, request):
-    if not (folder := request.config.getoption("--inception-requests")):
-        pytest.skip("pass --inception-requests=FOLDER to replay requests recorded from INCEpTION")
-    bodies = [json.loads(gzip.decompress(path.read_bytes())) for path in sorted(Path(folder).glob("*.json.gz"))]
-    client, predicted = Inception(server.url), 0
-    for body in sorted(bodies, key=lambda body: "documents" not in body):
-        if "documents" in body:
-            assert java.post(f"{client.url}/train", body)[0] == 204
-            client.settle()
-        else:
-            java.predict(client.url, body)
-            client.settle()
-            # The same text as a new document, without its annotations.
-            layer = body["metadata"]["layer"].rpartition(".")[2]
-            blank = {"xmi": re.sub(rf"<\w+:{layer} ", "<removed ", body["document"]["xmi"]), "documentId": 10**6}
-            assert (
-                len({one.text for one in java.predict(client.url, body | {"document": body["document"] | blank})}) > 100
-            )
-            predicted += 1
-    assert predicted

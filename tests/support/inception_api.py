@@ -1,14 +1,17 @@
-"""A stand-in for INCEpTION's remote API. Its paths, replies and checks follow the controllers in INCEpTION's source."""
+"""A stand-in for INCEpTION's remote API. It answers as the real one was recorded to, in `FACTS`."""
 
 import io
 import zipfile
+from pathlib import Path
 from xml.etree import ElementTree
 
+import requests
 from flask import Flask, abort, request
 
 from tests.support.inception import type_system, xmi_of
 
 _DOCUMENTS = "/api/aero/v1/projects/<int:project>/documents"
+_USERS = "anna", "flags", "machine"
 
 
 def export(xmi):
@@ -51,10 +54,12 @@ def remote_api(documents):
 
     @app.get(f"{_DOCUMENTS}/<int:number>/curation")
     def curation(project, number):
-        return export(app.curated[number])
+        return export(app.curated[number]) if number in app.curated else abort(500)
 
     @app.get(f"{_DOCUMENTS}/<int:number>")
     def source(project, number):
+        if number >= len(documents):
+            abort(404)
         return export(xmi_of(documents[number])) if request.args["format"] == "xmi" else abort(400)
 
     @app.get(f"{_DOCUMENTS}/<int:number>/annotations")
@@ -65,8 +70,11 @@ def remote_api(documents):
     def annotations(project, number, user):
         if request.method == "POST":
             xmi = request.files["content"].read().decode()
+            if user not in _USERS:
+                abort(404)
             if request.form["format"] != "xmi" or _segments(xmi) != _segments(xmi_of(documents[number])):
-                abort(400)
+                app.work.setdefault((number, user), ("NEW", ""))
+                abort(409)
             app.work[number, user] = request.form["state"], xmi
             return {"messages": []}, 201
         if (number, user) not in app.work:
@@ -78,3 +86,63 @@ def remote_api(documents):
         )
 
     return app
+
+
+# As INCEpTION 41.4 answered. The browser tests compare this with the real one, and `test_recorded` with the stand-in.
+FACTS = {
+    "wrong password": 401,
+    "a document's keys": ["id", "name", "state"],
+    "the source": [".xmi", ".xml"],
+    "an unknown document": 404,
+    "no curation": 500,
+    "state before any work": [],
+    "no work": 404,
+    "upload of another text": 409,
+    "state after that": ["NEW"],
+    "upload for an unknown user": 404,
+    "upload": 201,
+    "state after the upload": ["COMPLETE"],
+    "the work": [".xmi", ".xml"],
+    "removal": 200,
+    "state after the removal": [],
+}
+
+
+def facts_of(base, login, document, user, fitting, other):
+    """What an API answers to the calls that the product makes. `other` is an XMI with another text."""
+    session, work = requests.Session(), f"documents/{document}/annotations/{user}"
+    session.auth = tuple(part.encode() for part in login)
+
+    def get(path):
+        reply = session.get(f"{base}/{path}", params={"format": "xmi"})
+        return (
+            sorted(Path(name).suffix for name in zipfile.ZipFile(io.BytesIO(reply.content)).namelist())
+            if reply.ok
+            else reply.status_code
+        )
+
+    def upload(path, xmi):
+        data = {"format": "xmi", "state": "COMPLETE"}
+        return session.post(f"{base}/{path}", data, files={"content": ("a.xmi", xmi)}).status_code
+
+    def state():
+        listed = session.get(f"{base}/documents/{document}/annotations").json()["body"]
+        return [one["state"] for one in listed if one["user"] == user]
+
+    return {
+        "wrong password": requests.get(f"{base}/documents", auth=(login[0], "wrong")).status_code,
+        "a document's keys": sorted(session.get(f"{base}/documents").json()["body"][0]),
+        "the source": get(f"documents/{document}"),
+        "an unknown document": get("documents/99999"),
+        "no curation": get(f"documents/{document}/curation"),
+        "state before any work": state(),
+        "no work": get(work),
+        "upload of another text": upload(work, other),
+        "state after that": state(),
+        "upload for an unknown user": upload(f"documents/{document}/annotations/nobody", fitting),
+        "upload": upload(work, fitting),
+        "state after the upload": state(),
+        "the work": get(work),
+        "removal": session.delete(f"{base}/{work}").status_code,
+        "state after the removal": state(),
+    }

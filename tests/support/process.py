@@ -55,8 +55,11 @@ class Process:
     def _is_up(self):
         assert self.child.poll() is None, self.log.read_text()
         with suppress(requests.RequestException):
-            return requests.get(f"{self.origin}/health", timeout=5).ok
+            return self.answers()
         return False
+
+    def answers(self):
+        return requests.get(f"{self.origin}/health", timeout=5).ok
 
 
 class Recommender(Process):

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import zipfile
 
 import pytest
 import requests
@@ -51,6 +52,14 @@ def test_the_empty_state_shows_the_urls_and_a_quiet_project_says_why(page, insta
     page.reload()
     expect(page.get_by_text("from the first annotation on")).to_be_visible()
     expect(page.get_by_text("no control to suggest for")).to_be_visible()
+
+
+def test_the_project_for_inception_can_be_downloaded(page, installation):
+    with page.expect_download() as download:
+        page.get_by_role("link", name="Download the project").click()
+    assert f"{installation.url}/inception/expert".encode() in zipfile.ZipFile(download.value.path()).read(
+        "exportedproject.json"
+    )
 
 
 def test_a_project_shows_its_savings_mistakes_queue_and_gold_standard(page, installation, command):

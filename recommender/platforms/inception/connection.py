@@ -10,7 +10,7 @@ from recommender.errors import BadInputError, ConfigError, counted, shorten
 from recommender.platforms.inception.api import InceptionApi
 from recommender.platforms.inception.features import Feature, find_feature, label_features
 from recommender.platforms.inception.flags import flags_for
-from recommender.platforms.inception.messages import Metadata, XmiDocument, document_name, entry_key
+from recommender.platforms.inception.messages import Anchoring, Metadata, XmiDocument, document_name, entry_key
 from recommender.platforms.inception.reading import contents_of, read_for, teaching
 from recommender.platforms.inception.writing import XmiWriter
 from recommender.platforms.inception.xmi import viewing
@@ -99,7 +99,7 @@ class InceptionConnection(Connection):
             self._project.save_plan({"machine_users": sorted({*claimed, user})})
 
     def write_flags(self, user: str, flag_name: str) -> Iterator[str]:
-        """Write the queue's documents, each with the flag on its doubtful places, or else on its first sentence."""
+        """Write the queue's documents, each with the flag on its doubtful places, or else at its start."""
         self._claim(user)
         awaiting, written, skipped = self._project.pool.awaiting(), 0, Skipped(self._project.log)
         for state in awaiting:
@@ -115,10 +115,16 @@ class InceptionConnection(Connection):
         flag, options = self._feature(flag_name), SuggestOptions(with_decided=True, record=False)
         [reply] = self._project.suggest(self._target, questions_of([entry]), options)
         advice = reply.advice if reply and not state.audit else ()
-        metadata = Metadata(layer=flag.layer, feature=flag.name, project_id=0, anchoring_mode="sentences")
-        on_first = [Advice.stating([FLAG], span) for span in entry.document.sentences[:1]]
-        flags = flags_for(entry, flag, metadata, advice) or on_first
-        return self._replace(state, user, "flags", _marks_of(entry, flag.key, flags))
+        if flag.ends:
+            raise ConfigError("Relations cannot be written under another user. Name a flag on a span layer.")
+        is_on_labels = flag.layer == self._feature(self._project.log.feature).layer
+        whole: Anchoring = "characters" if is_on_labels else "sentences"
+        metadata = Metadata(layer=flag.layer, feature=flag.name, project_id=0, anchoring_mode=whole)
+        anchors = entry.document.tokens if is_on_labels and entry.document.tokens else entry.document.sentences
+        flags = flags_for(entry, flag, metadata, advice) or [Advice.stating([FLAG], span) for span in anchors[:1]]
+        # On the labels' own layer, each flag comes with the label that it doubts.
+        doubted = _marks_of(entry, self._target.name, (one for one in advice if one.flagged and is_on_labels))
+        return self._replace(state, user, "flags", [*_marks_of(entry, flag.key, flags), *doubted])
 
     def survey(self, signature: str) -> Survey:
         self.reconcile()
@@ -209,13 +215,16 @@ class InceptionConnection(Connection):
         return None
 
     def _xmi_with(self, source: Entry, xmi: bytes, marks: list[Mark]) -> str:
-        """Return a source document with these marks in place of any that it has for their feature."""
-        with viewing(xmi, "The document") as view:
-            writer = XmiWriter(view, source, self._feature(marks[0].target if marks else self._project.log.feature))
-            writer.clear()
-            for mark in marks:
-                writer.add_answer(Advice.stating(mark.labels or [""], mark.span, mark.to))
-            return writer.to_xmi()
+        """Return a source document with these marks in place of any that it has for their features."""
+        written: str | bytes = xmi
+        for name in dict.fromkeys(mark.target for mark in marks) or [self._project.log.feature]:
+            with viewing(written, "The document") as view:
+                writer = XmiWriter(view, source, self._feature(name))
+                writer.clear()
+                for mark in (mark for mark in marks if mark.target == name):
+                    writer.add_answer(Advice.stating(mark.labels or [""], mark.span, mark.to))
+                written = writer.to_xmi()
+        return str(written)
 
     def _read(self, document: int, user: str = "") -> tuple[Entry, bytes]:
         xmi, types = self.api.download(document, {"": "", CURATOR: "curation"}.get(user, f"annotations/{user}"))

@@ -15,6 +15,7 @@ from recommender.platforms.parsing import decode
 
 _NAME = r"^[^\x00\n]{1,255}$"
 Name = Annotated[str, Field(pattern=_NAME)]
+Anchoring = Literal["characters", "singleToken", "tokens", "sentences"]
 
 # Before release 41, the owner of a document that the annotator has never opened.
 _NOBODY = "INITIAL_CAS"
@@ -28,7 +29,7 @@ class Metadata(_Message):
     layer: Name
     feature: Name
     project_id: int
-    anchoring_mode: Literal["characters", "singleToken", "tokens", "sentences"]
+    anchoring_mode: Anchoring
     cross_sentence: bool = False
 
 

@@ -126,6 +126,9 @@ def _reported_feature(engine: Engine, endpoint: Endpoint, request: messages.Pred
     if wanted:
         matches = [key for key in known if key == wanted or key.endswith(f".{wanted}")]
     else:
+        # A flag on a layer that has labels is about those, even before INCEpTION has asked for them.
+        layer = request.metadata.layer
+        known = {key: learnt for key, learnt in known.items() if key.startswith(f"{layer}/")} or known
         matches = [key for key, learnt in known.items() if learnt] or list(known)
     if len(matches) == 1 or not known:
         return next(iter(matches), None)

@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
-from recommender.domain.documents import Advice, Document, Reply, Span, Triaged
+from recommender.domain.documents import FLAG_NOTICE, Advice, Document, Reply, Span, Triaged
 from recommender.errors import shorten
 from recommender.platforms.label_studio.config import Condition, Control, LabellingConfig
 from recommender.platforms.label_studio.values import places_in, write_labels
@@ -125,9 +125,12 @@ def _relations(control: Control, advice: Sequence[Advice], ids: RegionIds) -> It
 def _lines(config: LabellingConfig, control: Control, document: Document, reply: Reply) -> Iterator[str]:
     text = document.texts[config.sources[control.to_name].field] if control.kind != "text" else ""
     start = f"{control.name}: " if len(config.controls) > 1 else ""
+    if doubtful := [f"“{shorten(text[slice(*one.span)], 40)}”" for one in reply.advice if one.flagged and one.span]:
+        yield f"{start}Check the tags of {shorten(', '.join(doubtful), 400)}."
     for one in sorted(reply.advice, key=lambda one: -one.error)[:_EXPLAINED]:
         places = " → ".join(f"“{shorten(text[slice(*span)], 40)}”" for span in (one.span, one.to) if span)
-        yield f"{start}{places}: {one.explanation}" if places else start + one.explanation
+        explanation = one.explanation.removeprefix(FLAG_NOTICE).lstrip()
+        yield f"{start}{places}: {explanation}" if places else start + explanation
 
 
 def _score(control: Control, reply: Reply) -> float:

@@ -1,14 +1,16 @@
 """The first screen: the projects, what to do next in each, and the URLs to paste."""
 
+import io
 from dataclasses import dataclass
 
-from flask import g, render_template, url_for
+from flask import abort, g, render_template, send_file, url_for
 from flask.typing import ResponseReturnValue
 
 from recommender.errors import counted
 from recommender.projects.project import Project
 from recommender.projects.reporting import Status
 from recommender.web.dashboard.shared import installation, listing, pages, url_to_paste
+from recommender.web.manifest import inception_project
 
 
 @dataclass(frozen=True)
@@ -30,6 +32,14 @@ def overview() -> ResponseReturnValue:
         rows=[(status, next_step(project, status)) for project, status in zip(projects.rows, statuses, strict=True)],
         urls={name: url_to_paste(name) for name in filter(g.workspace.allows, installation().config.recommenders)},
     )
+
+
+@pages.get("/inception/<recommender>.zip")
+def project_for_inception(recommender: str) -> ResponseReturnValue:
+    if recommender not in installation().config.recommenders or not g.workspace.allows(recommender):
+        abort(404)
+    archive = io.BytesIO(inception_project(url_to_paste(recommender)))
+    return send_file(archive, as_attachment=True, download_name="araida-project.zip")
 
 
 def next_step(project: Project, status: Status) -> Step:

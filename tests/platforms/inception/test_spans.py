@@ -35,13 +35,38 @@ def test_unseen_names_are_found_after_emoji(url, anchoring):
     assert taught(url, anchoring=anchoring).labels("We ate an apple 👩‍👩‍👧.", NEW.plain) == NEW.labels
 
 
-def test_nothing_is_suggested_before_any_annotation(url):
-    assert client_of(url).predict([NEW.plain]) == {}
+def test_only_labels_with_a_usual_meaning_are_suggested_before_any_annotation(url):
+    assert client_of(url).labels(sentence(2).plain) == sentence(2).labels
+    assert client_of(url, ["K0", "K1"]).predict([NEW.plain]) == {}
 
 
-def test_the_first_mark_is_suggested_again_and_nothing_else(url):
-    client = client_of(url).train([Marked("[Nordbank|ORG] fell sharply.")])
-    assert client.labels("Shares in Nordbank rose on Monday.") == {"Nordbank": "ORG"}
+def test_the_first_mark_of_any_other_label_is_suggested_again_and_nothing_else(url):
+    client = client_of(url, ["K0", "K1"]).train([Marked("[Nordbank|K1] fell sharply.")])
+    assert client.labels("Shares in Nordbank rose on Monday.") == {"Nordbank": "K1"}
+
+
+def test_a_mark_that_awaits_its_label_teaches_nothing(url):
+    client = taught(url, sentences(), [Marked("[Quartz Systems|] hired [Anna Berg|PER].")])
+    assert [one.label for one in client.predict(["Quartz Systems hired nobody."])["Quartz Systems"]][0] == "ORG"
+
+
+@pytest.mark.parametrize(
+    "is_marked",
+    [lambda words, _: words == "Ravi Menon", lambda _, label: label == "K0"],
+    ids=["search", "one label"],
+)
+def test_names_that_an_untidy_annotator_leaves_out_are_still_suggested(url, is_marked):
+    def nameless(texts):
+        return relabelled(texts, lambda label: f"K{ENTITIES.index(label)}")
+
+    others = nameless(sentence(n % 5, "Ravi Menon", "Delta Mills", "Vienna") for n in range(9))
+    partly = [
+        one.with_marks([span for span in one.spans if is_marked(one[span[0] : span[1]], span[2])], ()) for one in others
+    ]
+    documents = [[f"Page {page}.", *partly[page:]] for page in range(3)]
+    client = taught(url, nameless(sentences()), *documents, tags=["K0", "K1", "K2"])
+    asked = "Tom Walker once worked for Delta Mills.", "Mei Chen lives in Vienna with a dog."
+    assert client.labels(*asked) == {"Tom Walker": "K0", "Delta Mills": "K1", "Mei Chen": "K0", "Vienna": "K2"}
 
 
 def test_a_span_has_a_score_and_cites_decisions_in_their_context(shared):

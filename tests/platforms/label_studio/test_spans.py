@@ -180,3 +180,12 @@ def test_a_rating(url):
     project = LabelStudio(url, config_of('<Rating name="stars" toName="text" maxRating="7"/>'))
     project.teach((text, [result("stars", "rating", 7 - 2 * LABELS.index(label))]) for text, label in TICKETS)
     assert [project.predict(text)["stars"]["rating"] for text, _ in UNSEEN] == [7, 5, 3]
+
+
+def test_where_every_word_is_tagged_the_doubtful_tags_are_named(url):
+    nouns, verbs = ["dog", "child", "bird", "teacher", "horse"], ["sleeps", "sings", "waits", "runs"]
+    texts = [Marked(f"[The|DET] [{noun}|NOUN] [{verb}|VERB] [.|PUNCT]") for noun in nouns for verb in verbs]
+    client = LabelStudio(url, config_of(span_labels(["DET", "NOUN", "VERB", "PUNCT"])))
+    client.teach((text, results_of(text)) for text in texts)
+    lines = client.predict("The dog sings meanwhile .")["explanation"]["text"]
+    assert "Check the tags of “meanwhile”." in lines
