@@ -13,7 +13,6 @@ import narwhals as nw
 from pydantic import ValidationError
 
 from recommender.bases import Base, BaseSettings
-from recommender.bases.protocol import Job
 from recommender.bases.python import PythonSettings
 from recommender.bases.sklearn import SklearnSettings
 from recommender.config import Settings
@@ -21,21 +20,24 @@ from recommender.domain.documents import Advice, Entry, Label, Reply, Span
 from recommender.errors import BadInputError, ConfigError, describe, shorten
 from recommender.projects.offline import OfflineProject
 from recommender.suggesting.finding import Question
-from recommender.tasks.kinds import target_for_job
+from recommender.tasks.kinds import ApiJob, target_for_job
 from recommender.tasks.values import document_of, host_marks, label_of
 
 __all__ = ["Advice", "Recommender", "Reply", "wrap"]
 
-Texts = str | Sequence[str]
-# A label, labels, spans as (start, end, label), or relations as (span, span, label).
-Decision = str | Iterable[str] | Iterable[tuple[int, int, str]] | Iterable[tuple[Span, Span, str]]
+Texts = str | Sequence[str | Sequence[str]]
+# A label, labels, spans as (start, end, label), or relations as (span, span, label). Also an answer's span, a number,
+# or the places of options.
+Decision = (
+    str | float | Iterable[int] | Iterable[str] | Iterable[tuple[int, int, str]] | Iterable[tuple[Span, Span, str]]
+)
 
 
 def wrap(
     base: Base | BaseSettings | Callable[..., Any] | Mapping[str, Any] | None = None,
     *,
     labels: Iterable[str] | Mapping[str, str] | None = None,
-    job: Job = "text",
+    job: ApiJob = "text",
     several: bool = False,
     texts: int = 1,
     folder: str | PathLike[str] | None = None,
@@ -48,8 +50,8 @@ def wrap(
     labels are those that have been learnt. `several` allows sets of labels, and `texts` is the number of texts in an
     item. With a `folder`, the decisions are kept, and are there again the next time.
     """
-    if job not in get_args(Job):
-        raise ConfigError(f"job = {shorten(repr(job))}: the jobs are {', '.join(get_args(Job))}")
+    if job not in get_args(ApiJob):
+        raise ConfigError(f"job = {shorten(repr(job))}: the jobs are {', '.join(get_args(ApiJob))}")
     try:
         checked = Settings.model_validate({**settings, "base": _settings_of(base)})
     except ValidationError as error:

@@ -16,7 +16,7 @@ from recommender.remote import Url
 
 Eviction = Literal["class-aware", "class-fifo", "fifo", "noisy"]
 Sampling = Literal["error", "entropy", "calibrated-entropy", "ent-gn", "exp-gn", "random", "dart"]
-Writing = Literal["auto", "description", "segmentation", "paraphrase", "none"]
+Writing = Literal["auto", "description", "segmentation", "paraphrase", "number", "date", "none"]
 Tokens = Literal["word", "character", "bpe"]
 
 # Araida, section 4.1 and appendix A.1.

@@ -1,4 +1,5 @@
 import doctest
+import json
 import re
 import subprocess
 import sys
@@ -134,3 +135,31 @@ def test_a_reopened_folder_renames_only_when_told_and_a_forgotten_key_can_be_use
             recommender.forget(0)
             recommender.learn(TICKETS[0][0], "Spam", key=0)
         assert is_repeat()
+
+
+@pytest.mark.parametrize(
+    ("job", "rows", "expected"),
+    [
+        (
+            "answer",
+            [
+                {
+                    "context": "Anna moved to Oslo.",
+                    "question": "Who moved?",
+                    "answers": {"text": ["Anna"], "answer_start": [0]},
+                }
+            ],
+            100,
+        ),
+        (
+            "preference",
+            [{"prompt": f"Say hello {n}", "chosen": "Hello there, my friend.", "rejected": "Zzz."} for n in range(6)],
+            80,
+        ),
+        ("option", [{"text": "My parcel is late.", "options": ["Delivery", "Password"], "label": "Delivery"}], 100),
+        ("ranking", [{"text": f"Sort {n}", "ranking": ["best", "good", "awful"]} for n in range(6)], 80),
+    ],
+)
+def test_each_further_kind_of_file_can_be_simulated(command, tmp_path, job, rows, expected):
+    (tmp_path / f"{job}.jsonl").write_text("\n".join(map(json.dumps, rows)))
+    assert json.loads(command("simulate", f"{job}.jsonl", "--round", 1, "--json"))["score"] >= expected

@@ -31,7 +31,7 @@ class Dataset:
 
     def with_labels(self) -> Dataset:
         """Return the data set with its labels listed. Spellings that differ only in case become the commonest one."""
-        if self.target.free_text:
+        if self.target.free_text or self.target.listed:
             return self
         counts = Counter(label for one in self.entries for mark in self.own(one) for label in mark.labels)
         usual = {_folded(label): label for label, _ in reversed(counts.most_common())}

@@ -7,12 +7,13 @@ from typing import Any
 
 from recommender.datasets.dataset import Dataset, LabelledFile, Options, parse_json_at
 from recommender.domain.documents import Entry
+from recommender.domain.units import digest
 from recommender.errors import BadInputError
 from recommender.files.sheets import Column, find_columns, missing_columns, read_sheet
 from recommender.tasks.kinds import SHAPES, target_of, task_for
 from recommender.tasks.shapes import LABEL, TEXT, Shape
 from recommender.tasks.task import Task
-from recommender.tasks.values import document_of, field_names, host_marks
+from recommender.tasks.values import document_of, field_names, host_marks, parts_of
 
 # Where a record stands in its file, and its values by column.
 Record = tuple[str, dict[str, Any]]
@@ -23,7 +24,13 @@ _UNLEARNT = MACHINE, "disputed", "unfinished", "unlabelled"
 
 _PROVENANCE = Column("provenance", ("provenance",), is_optional=True)
 # A cell of these columns holds JSON only if it starts like this. A cell of any other answer column always does.
-_JSON_STARTS = {"labels": "[", "output": '["'}
+_JSON_STARTS: dict[str, str | tuple[str, ...]] = {
+    "labels": "[",
+    "output": '["',
+    "answer": ("[", "{"),
+    "chosen": (),
+    "rejected": (),
+}
 
 
 def read_rows(file: LabelledFile) -> Dataset:
@@ -75,7 +82,7 @@ def _dataset(records: Sequence[Record], name: str) -> Dataset:
         raise BadInputError(f"{name} holds no labelled item.")
     _split_sets([values for _, values in records if isinstance(values.get("labels"), str)])
     shapes, entries = [next(shape for shape in SHAPES if shape.fits(values)) for _, values in records], []
-    texts = sum(key.startswith("text") for key in records[0][1])
+    texts = sum(key.startswith("text") for key in records[0][1]) + bool(shapes[0].options)
     target = target_of(shapes[0].kind, texts=texts, writing=shapes[0].writing)
     if shapes[0].has_sets:
         decisions = (
@@ -99,6 +106,12 @@ def _split_sets(rows: Sequence[dict[str, Any]]) -> None:
 
 
 def _entry(key: str, values: dict[str, Any], shape: Shape, task: Task) -> Entry:
+    if shape.options:
+        options, chosen = shape.options(values), parts_of(shape.decision(values))
+        named = [options[one] if isinstance(one, int) and 0 <= one < len(options) else one for one in chosen]
+        # A file may list the best option first, and that must not be what decides a tie.
+        document = document_of(key, [sorted(options, key=digest), values["text"]], task.target)
+        return Entry(key, document, tuple(task.marks_of(named, document)))
     texts = [str(one) if isinstance(one := values.get(field), int) else one for field in task.target.fields]
     document = document_of(key, texts if len(texts) > 1 else texts[0], task.target, values.get("tokens") or ())
     if not "".join(document.texts.values()).strip():

@@ -44,6 +44,14 @@ def unit_length(vectors: Floats) -> Floats:
     return scaled
 
 
+def soft_bins(values: Floats, marks: Floats) -> Floats:
+    """Spread each value over evenly spaced marks, so that a linear model can learn any curve of it."""
+    nearness: Floats = np.exp(
+        -np.square((np.clip(values, marks[0], marks[-1])[:, None] - marks) / (marks[3] - marks[0]))
+    )
+    return nearness
+
+
 def answers_of(decided: Sequence[Sequence[str]], among: Sequence[str]) -> Ints:
     """Return a row for each unit with the indices of its labels, padded with -1."""
     index = {value: i for i, value in enumerate(among)}

@@ -3,8 +3,9 @@
 Offsets count Unicode code points and the end is exclusive.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from typing import Literal
 
 from recommender.domain import limits
@@ -21,8 +22,10 @@ Span = tuple[int, int]
 # One label at one place: its span, where a relation leads, and the label. Corrections are counted in these.
 Answer = tuple[Span | None, Span | None, str]
 # A label for a whole text, for each sentence, for spans that are yet to be found, for each token, for spans that
-# exist already, or for pairs of those.
-Kind = Literal["text", "sentence", "span", "token", "region", "relation"]
+# exist already, or for pairs of those. The span that answers a question. A label for each part of a list, a choice
+# among a document's own options, or their order.
+Kind = Literal["text", "sentence", "span", "token", "region", "relation", "answer", "part", "option", "ranking"]
+Granularity = Literal["", "word", "sentence", "paragraph"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +35,22 @@ class Label:
     value: str
     name: str
     description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Rules:
+    """What the platform demands of an answer.
+
+    `most` limits the uses of single labels, and under "" of all together. Spans cover whole stretches of the
+    `granularity`. A number or date lies between `lowest` and `highest`, and a date has the strftime `format`.
+    """
+
+    is_required: bool = False
+    most: dict[str, int] = field(default_factory=dict)
+    granularity: Granularity = ""
+    lowest: str = ""
+    highest: str = ""
+    format: str = ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,7 +64,11 @@ class Target:
     `by_character`, spans ignore the platform's tokens. `hosts` names the targets whose spans a region's label sits on
     or a relation starts from, and `partners` those that a relation may lead to. `free_text` tells whether people type
     their answers; a feature without a tagset may hold either texts or labels. A text that is `optional`
-    stands beside other controls, and may be there for comments only.
+    stands beside other controls, and may be there for comments only. `typed` says that the text is a number or a date.
+
+    The `context` fields are on show and not read: they only tell documents apart. The `listed` fields hold a list,
+    whose parts are joined by paragraph breaks. With `is_open`, people may use labels that are not listed. With
+    `needs_example`, nothing is suggested before the first annotation.
     """
 
     name: str
@@ -60,6 +83,12 @@ class Target:
     partners: tuple[str, ...] = ()
     free_text: Literal["", "maybe", "always"] = ""
     optional: Literal["", "always shown", "sometimes shown"] = ""
+    typed: Literal["", "number", "date"] = ""
+    context: tuple[str, ...] = ()
+    listed: tuple[str, ...] = ()
+    is_open: bool = False
+    needs_example: bool = False
+    rules: Rules = field(default_factory=Rules)
 
     def __post_init__(self) -> None:
         if self.labels and len(self.labels) > limits.LABELS:
@@ -77,17 +106,35 @@ class Document:
     """A Label Studio task or an INCEpTION document.
 
     `sentences` and `tokens` are the platform's own, where it has them, and lie in the document's only text.
+
+    By field, `speakers` says who speaks each paragraph, `ids` what the platform calls each part of a list, and `markup`
+    has the HTML that a text was read from. A document `is_partly_read` if it shows more, such as an image.
     """
 
     key: str
     texts: dict[str, str]
     sentences: tuple[Span, ...] = ()
     tokens: tuple[Span, ...] = ()
+    speakers: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    ids: dict[str, tuple[str, ...]] = field(default_factory=dict)
+    markup: dict[str, str] = field(default_factory=dict)
+    is_partly_read: bool = False
 
     @property
     def extent(self) -> Span:
         """From the start of the first sentence to the end of the last."""
         return (self.sentences[0][0], self.sentences[-1][1]) if self.sentences else (0, 0)
+
+
+def joined(parts: Iterable[str]) -> str:
+    """Return a list's parts as one text."""
+    return PARAGRAPH_BREAK.join(part.replace(PARAGRAPH_BREAK, "\n") for part in parts)
+
+
+def spans_of_parts(text: str) -> list[Span]:
+    parts = text.split(PARAGRAPH_BREAK) if text else []
+    starts = accumulate((len(part) + 1 for part in parts), initial=0)
+    return [(start, start + len(part)) for start, part in zip(starts, parts, strict=False)]
 
 
 @dataclass(frozen=True, slots=True)

@@ -7,7 +7,7 @@ FILE_BYTES = 1024 * MEGABYTE
 # Of a request: one task or other part, one INCEpTION document, a batch of tasks, and all of an annotator's documents.
 PART_BYTES, DOCUMENT_BYTES, BATCH_BYTES, CORPUS_BYTES = (megabytes * MEGABYTE for megabytes in (16, 64, 256, 512))
 JSON_VALUES = 16_000_000
-TEXT_CHARACTERS = 1_000_000
+TEXT_CHARACTERS, HTML_CHARACTERS = 1_000_000, 4_000_000
 LABELS = 2_000
 PROJECTS = 2_000
 # For one workspace on one server. Requests that carry labels get more room, since a refused one is never sent again.

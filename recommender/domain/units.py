@@ -67,18 +67,23 @@ class Unit:
     form: str = ""
     to: Span | None = None
     verbatim: tuple[str, ...] = field(default=(), compare=False)
+    # What the options of one document have in common.
+    shared: str = ""
 
     @classmethod
-    def of(cls, *texts: str, span: Span | None = None) -> Self:
-        """Return a unit whose identity ignores spacing and Unicode composition, which annotators cannot see."""
+    def of(cls, *texts: str, span: Span | None = None, unread: str = "") -> Self:
+        """Return a unit whose identity ignores spacing and Unicode composition, which annotators cannot see.
+
+        `unread` stands for whatever else is on show.
+        """
         clean = tuple(" ".join(unicodedata.normalize("NFC", text).split()) for text in texts)
-        key = digest(*clean)
+        key = digest(*clean, *filter(None, [unread]))
         return cls(key, clean, span, form=key, verbatim=() if texts == clean else texts)
 
     @property
     def group(self) -> str:
         """Units of one group are decided together, so none may vouch for another."""
-        return self.mentions[0].window.key if self.mentions else self.key
+        return self.mentions[0].window.key if self.mentions else self.shared or self.key
 
     @property
     def context(self) -> str:

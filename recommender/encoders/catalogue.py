@@ -36,6 +36,13 @@ BUILT_IN = {"english": ENGLISH, "multilingual": MULTILINGUAL}
 CASED = Checkpoint(
     "google-bert/bert-base-multilingual-cased", "3f076fdb1ab68d5b2880cb87a0886f315b8146f8", depths=(2 / 3,)
 )
+# Finds the answer to a question in an English text. It is fetched when a project first asks for that.
+READER = Checkpoint(
+    "distilbert/distilbert-base-cased-distilled-squad",
+    "564e9b582944a57a3e586bbb98fd6f0a4118db7f",
+    depths=(1.0,),
+    window=384,
+)
 
 
 def checkpoints_of(encoder: str) -> tuple[Checkpoint, ...]:

@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from huggingface_hub import snapshot_download
 from onnxruntime.quantization import quantize_dynamic
+from safetensors.numpy import load_file
 from sentencepiece import SentencePieceProcessor
 from transformers import AutoModel, AutoTokenizer
 from transformers.utils.logging import disable_progress_bar
@@ -61,6 +62,9 @@ def convert(checkpoint: Checkpoint, folder: Path) -> None:
         draft = Path(scratch, "draft")
         draft.mkdir()
         _save_tokenizer(Path(source), draft, checkpoint.prefix)
+        if any(name.endswith("ForQuestionAnswering") for name in model.config.architectures or ()):
+            weights = load_file(Path(source, "model.safetensors"))
+            np.save(draft / tokens.ANSWER_HEAD, weights["qa_outputs.weight"])
         # Without `reduce_range`, processors that lack VNNI overflow.
         quantize_dynamic(graph, draft / "model.onnx", ["MatMul", "Gather"], per_channel=True, reduce_range=True)
         write_checksums(draft)

@@ -7,8 +7,9 @@ from functools import cache
 from loky import cpu_count
 
 from recommender.encoders.cache import VectorCache
-from recommender.encoders.catalogue import Checkpoint, checkpoints_of, word_checkpoints_of
+from recommender.encoders.catalogue import READER, Checkpoint, checkpoints_of, word_checkpoints_of
 from recommender.encoders.encoder import Encoder
+from recommender.encoders.reader import Reader
 from recommender.encoders.transformer import Transformer
 from recommender.encoders.words import WordEncoder
 
@@ -37,3 +38,4 @@ class Encoders:
         self.words = cache(
             lambda name: WordEncoder([*map(models.get, word_checkpoints_of(name))], vectors, models.pool)
         )
+        self.reader = cache(lambda: Reader(models.get(READER), vectors, models.pool))

@@ -10,6 +10,7 @@ from tokenizers import Tokenizer
 from recommender.domain.arrays import Ints
 
 TOKENIZER, PIECES, PIECE_IDS, FRAME = "tokenizer.json", "pieces.model", "piece_ids.npy", "frame.npy"
+ANSWER_HEAD = "answer_head.npy"
 
 
 def load_tokenizer(folder: Path) -> tuple[Callable[[str], Ints], int | None]:

@@ -31,7 +31,7 @@ class Transformer:
             self._load(checkpoint, prepare(checkpoint, is_damaged=True))
 
     def _load(self, checkpoint: Checkpoint, folder: Path) -> None:
-        self.name = folder.name
+        self.name, self.folder = folder.name, folder
         self._tokenize, self._unknown = load_tokenizer(folder)
         # Some vocabularies tell a word's first piece by the space before it.
         self._pieces = lru_cache(50_000)(lambda word: self._tokenize(f" {word[:100]}")[:_MOST_PIECES])
@@ -59,6 +59,23 @@ class Transformer:
             return np.zeros((len(words), self.widths[-1]), np.float32)
         vectors = [self._run(window)[-1, len(self._opening) : -1] for window in self._windows(ids)]
         return unit_length((owners == np.arange(len(words))[:, None]).astype(np.float32) @ np.concatenate(vectors))
+
+    def read_beside(self, question: str, words: Sequence[str]) -> Floats:
+        """Return the vectors of each word's first and last piece, as read after a question: (words, 2, width).
+
+        A long text is read in windows that overlap by half. Each piece is taken from where it lies most central.
+        """
+        opening = [*self._opening, *self._tokenize(question)[: self._room // 4].tolist(), *self._closing]
+        pieces = [some if len(some := self._pieces(word)) else [self._unknown or 0] for word in words]
+        ids, room = np.concatenate(pieces).tolist(), self._room - len(opening)
+        vectors = np.empty((len(ids), self.widths[-1]), np.float32)
+        for start in range(0, max(len(ids) - room // 2 - 1, 1), room // 2):
+            read = self.states([*opening, *ids[start : start + room], *self._closing])[-1, len(opening) : -1]
+            skipped = room // 4 if start else 0
+            vectors[start + skipped : start + len(read)] = read[skipped:]
+        ends = np.cumsum([*map(len, pieces)])
+        edges: Floats = vectors[np.column_stack([np.r_[0, ends[:-1]], ends - 1])]
+        return edges
 
     def states(self, ids: Sequence[int]) -> Floats:
         """Return each token's vector at each depth. `ids` include the special tokens."""

@@ -124,8 +124,8 @@ def _held_out(method: Method, space: Space, labels: Labels, units: Sequence[Unit
     assert taught.fitted is not None
     rows = {unit.key: row for row, unit in enumerate(taught.batch.units)}
     places = np.array([rows.get(unit.key, -1) for unit in units], int)
-    probabilities = taught.fitted.held_out[places]
-    for some in batched(np.flatnonzero(places < 0).tolist(), _AT_ONCE, strict=False):
+    probabilities = np.pad(taught.fitted.held_out, ((0, 1), (0, 0)))[places]
+    for some in batched(np.flatnonzero(places < 0).tolist() if taught.fitted.state else (), _AT_ONCE, strict=False):
         missing = [units[row] for row in some]
         scores = method.head.scores(taught.fitted.state, Batch(missing, space.vectors(missing)), space.layout)
         probabilities[[*some]] = to_probabilities(scores, several=labels.several)

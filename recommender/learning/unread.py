@@ -125,7 +125,10 @@ def _unread_labels(document: Unfinished, chances: Floats) -> Bools:
     shares = np.r_[_SKIMMED, np.full(marked.shape[1] - 1, _LEFT)]
     missed = document.rises(np.where(marked, 0, chances)) * _TRUST_IN_MODEL
     by_marks = np.column_stack([document.skimming, np.full(document.marked.shape, np.log(_LEFT))])
-    evidence = np.log((1 - shares * missed) / (1 - missed)) + by_marks * document.rises(marked.astype(float))
+    # Someone who does not want a word marked passes over all its uses, so together they count as one miss.
+    uses = Counter(map(_words, document.examples))
+    weights = np.array([[1 / uses[_words(one)]] for one in document.examples])
+    evidence = weights * np.log((1 - shares * missed) / (1 - missed)) + by_marks * document.rises(marked.astype(float))
     # The text ends at the last mark because it is marked, so that mark proves nothing.
     evidence[-1] = np.maximum(evidence[-1], 0)
     states = document.states(evidence, np.r_[_PRIOR_SKIMMED, np.full(len(shares) - 1, _PRIOR_LEFT)])

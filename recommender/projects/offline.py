@@ -52,7 +52,7 @@ def _check_same_job(log: Log, target: Target, folder: Path) -> None:
     for held in targets_of(log) if log.latest(1) else ():
         labels = [{label.value for label in one.labels or ()} for one in (held, target)]
         differences = {
-            "another job": (held.kind, held.free_text) != (target.kind, target.free_text),
+            "another job": (held.kind, held.free_text, held.typed) != (target.kind, target.free_text, target.typed),
             "another number of texts": held.fields != target.fields,
             "sets of labels": held.several and not target.several,
             "none of these labels": all(labels) and not set.intersection(*labels),

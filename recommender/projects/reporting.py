@@ -10,7 +10,15 @@ from recommender.projects.context import Context
 from recommender.store.certificates import Verdict, latest_verdict
 from recommender.store.directory import entries_by_author, last_served
 from recommender.store.log import IMPORTED
-from recommender.store.notes import BASE_STATE, LAST_ERROR, LEFT_ALONE, PLATFORM_DOCUMENTS, SKIPPED, suspects_in
+from recommender.store.notes import (
+    BASE_STATE,
+    LAST_ERROR,
+    LEFT_ALONE,
+    PARTLY_READ,
+    PLATFORM_DOCUMENTS,
+    SKIPPED,
+    suspects_in,
+)
 from recommender.store.pool import Counts
 from recommender.store.targets import targets_of
 from recommender.store.workspaces import FIRST
@@ -79,6 +87,10 @@ def status_of(project: Context, platform: str, platform_problems: Callable[[int]
     last_event = max(log.row().changed_at, served or 0)
     problems = list(_problems(targets, annotators, is_served=bool(served), has_base=bool(settings.base)))
     problems += platform_problems(sum(count for name, count in annotators.items() if name != IMPORTED))
+    if PARTLY_READ.value_or(log, False):
+        problems.append(
+            "Images, audio and video are left out. The suggestions for an item that shows any rest on its text alone."
+        )
     if error and error.stamp > (served or 0):
         problems.insert(0, f"Nothing has been suggested since this error: {error.value}")
     if skipped and skipped.value:
@@ -155,10 +167,10 @@ def _base_state(project: Context) -> str:
 def _problems(targets: list[Target], annotators: dict[str, int], *, is_served: bool, has_base: bool) -> Iterator[str]:
     if not targets:
         yield "Nothing is suggested, because the platform has sent no control or layer that is supported."
-    elif not annotators and any(target.labels is None for target in targets):
-        yield "Nothing is suggested until the first annotation, because the platform lists no labels."
-    elif not (annotators or has_base) and not all(task_for(target).labels_whole_texts for target in targets):
-        yield "Spans and relations are suggested from the first annotation on."
+    elif not annotators and any(one.needs_example or not (one.labels or one.listed) for one in targets):
+        yield "Nothing is suggested until the first annotation, because no labels are listed to go by."
+    elif not (annotators or has_base) and any(task_for(target).family == "span" for target in targets):
+        yield "Most spans and relations are suggested from the first annotation on."
     elif not is_served:
         yield (
             "The platform has not asked for a suggestion yet. Open an item there; "

@@ -277,7 +277,7 @@ def _read_again(held: Entry, again: Entry) -> Entry:
     is_same = set(marks) == set(held.marks)
     return replace(
         held,
-        document=replace(held.document, texts=texts),
+        document=again.document if texts == again.document.texts else replace(held.document, texts=texts),
         marks=held.marks if is_same else tuple(marks),
         stamp=again.stamp,
         asker=again.asker,

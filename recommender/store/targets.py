@@ -93,9 +93,13 @@ def _store(writer: LogWriter, log: Log, held: dict[str, Target], defined: Iterab
         writer.connection.execute(
             insert(targets).values(log_id=log.id, name=target.name, body=_TARGET.dump_json(target))
         )
-        if (old := held.get(target.name)) and (old.fields, old.renames) != (target.fields, target.renames):
+        if (old := held.get(target.name)) and _basis(old) != _basis(target):
             # The same entries now make other units or labels than the fit has learnt.
             writer.connection.execute(delete(snapshots).filter_by(log_id=log.id, target=target.name))
+
+
+def _basis(target: Target) -> tuple[object, ...]:
+    return target.kind, target.fields, target.context, target.renames
 
 
 def _succeed(old: Target | None, new: Target) -> Target:

@@ -14,6 +14,7 @@ from recommender.domain.documents import Document, Entry, Mark, Target
 from recommender.domain.units import NOTHING, Unit, portions
 from recommender.suggesting.online import OnlineLearner
 from recommender.suggesting.outcomes import LONG
+from recommender.tasks.rules import within_rules
 from recommender.tasks.showing import join_continued
 from recommender.tasks.task import Outcome, Passage
 
@@ -56,6 +57,8 @@ def find(
     The questions must be all labelled or all unlabelled, because the gate treats the two differently.
     """
     learner, task, state = online.learner, online.task, online.outcomes.state
+    if online.target.needs_example and not learner.decisions:
+        return [None] * len(questions)
     outcomes: list[dict[int, Outcome]] = []
     jobs: deque[_Work] = deque()
     for number, question in enumerate(questions):
@@ -132,7 +135,8 @@ def _whole(ready: dict[int, Outcome], question: Question, online: OnlineLearner)
     findings = (finding for index in sorted(ready) for finding in ready[index].findings)
     risk, by_base = sum(one.risk for one in ready.values()), tuple(a for one in ready.values() for a in one.by_base)
     text = question.document.texts.get(online.target.fields[0], "")
-    return Outcome(tuple(join_continued(findings, text)), risk, by_base) if ready else None
+    shown = within_rules(join_continued(findings, text), online.target, text)
+    return Outcome(tuple(shown), risk, by_base) if ready else None
 
 
 def units_of(online: OnlineLearner, questions: Sequence[Question], most: int | None = None) -> tuple[Ints, list[Unit]]:

@@ -14,6 +14,7 @@ from recommender.domain.units import Example, Space, Unit
 from recommender.encoders.loading import Encoders
 from recommender.errors import BadInputError, shorten
 from recommender.files.sheets import Column
+from recommender.tasks.fields import as_shown, unread_in
 from recommender.tasks.scoring import Tally
 from recommender.tasks.shapes import LABEL, TEXT, Shape
 from recommender.tasks.task import Passage, Sample, Task, example_of
@@ -40,8 +41,7 @@ class TextClassification(Task):
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         if entry is None:
             return []
-        # An empty set is an answer on a finished document. On a span, it waits for its labels.
-        marks = [m for m in self._decided(entry.marks).values() if m.labels or (self.target.several and not m.span)]
+        marks = [m for m in self._decided(entry.marks).values() if m.labels or self._is_empty_set(m)]
         units = [(self._unit(entry.document, mark.span), mark) for mark in marks]
         return [example_of(entry, unit, mark.labels, mark.order) for unit, mark in units if any(unit.texts)]
 
@@ -72,11 +72,15 @@ class TextClassification(Task):
         is_answered = any(mark.labels or self.target.several for mark in self._own(marks))
         return {None: marks} if is_answered else {}
 
+    def _is_empty_set(self, mark: Mark) -> bool:
+        """An empty set is an answer on a finished document. On a span, it waits for its labels."""
+        return self.target.several and not mark.span
+
     def _spans(self, document: Document, marks: Sequence[Mark], sample: Sample) -> Sequence[Span | None]:
         return [None]
 
     def _unit(self, document: Document, span: Span | None) -> Unit:
-        return Unit.of(*(document.texts.get(field, "") for field in self.target.fields))
+        return Unit.of(*(as_shown(document, field) for field in self.target.fields), unread=unread_in(document))
 
 
 class SentenceClassification(TextClassification):

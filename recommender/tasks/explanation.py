@@ -7,6 +7,7 @@ from recommender.domain.documents import FLAG_NOTICE, Document, Mark, Target
 from recommender.domain.units import Example, Finding, Unit
 from recommender.errors import shorten
 from recommender.tasks.task import Task
+from recommender.tasks.values import readable
 
 _CITED = 2
 _WORDS_AROUND = 3
@@ -61,13 +62,17 @@ class Explainer:
         return shorten(", ".join(dict.fromkeys(map(self._name, labels))))
 
     def _name_of(self, label: str | None) -> str:
-        return "not marked" if label is None else self._names.get(label) or shorten(label) or "No label"
+        return "not marked" if label is None else self._names.get(label) or shorten(readable(label)) or "No label"
 
 
 def quote(unit: Unit, length: int = 70) -> str:
     """Return a unit's texts, or its mentions in brackets among the words around them."""
     if not unit.mentions:
-        return " | ".join(shorten(text, max(length // len(unit.texts), 15)) for text in unit.texts[:4])
+        return " | ".join(
+            shorten(text, max(length // (2 if unit.shared else len(unit.texts)), 15))
+            for text in unit.texts[: 2 if unit.shared else 4]
+            if text
+        )
     first, last = unit.mentions[0], unit.mentions[-1]
     text = first.window.text
     start = first.window.tokens[max(first.start - _WORDS_AROUND, 0)][0]

@@ -1,5 +1,6 @@
 """Tells from the annotations so far what people use a text field for."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import dropwhile
@@ -13,6 +14,10 @@ from recommender.tasks.writing import Descriptions
 # Labels soon repeat. So many answers that nearly all differ are no labels, and fewer if they are sentences.
 _FEWEST_ANSWERS, _FEWEST_SENTENCES, _DISTINCT_SHARE = 20, 4, 0.85
 _WORDS_OF_A_DESCRIPTION = 4
+_TYPED: dict[Writing, re.Pattern[str]] = {
+    "number": re.compile(r"-?(0|[1-9]\d*)(\.\d*[1-9])?"),
+    "date": re.compile(r"\d{4}-\d\d-\d\d"),
+}
 # People answer nearly every item, and comment on some.
 _FEWEST_FILLED, _FILLED_SHARE = 3, 2 / 3
 
@@ -40,13 +45,17 @@ def is_answered(target: Target, targets: Sequence[Target], entries: Sequence[Ent
 
 def infer_writing(target: Target, settings: Settings, entries: Sequence[Entry]) -> Writing:
     """Return what kind of text the answers are, or "none" where they are labels."""
-    if not target.free_text or (settings.writing == "none" and target.free_text == "maybe"):
-        return "none"
+    if target.typed or not target.free_text or (settings.writing == "none" and target.free_text == "maybe"):
+        return target.typed or "none"
     if settings.writing not in ("auto", "none"):
         return settings.writing
     task = Descriptions(task_for(target, writing="none"))
     pairs = [(mark.labels[0], about) for entry in entries for mark, about in task.written(entry)]
     answers, is_on_words = [answer for answer, _ in pairs], not task.labels_whole_texts
+    if len(answers) >= _FEWEST_SENTENCES and len(set(answers)) >= _DISTINCT_SHARE * len(answers):
+        for kind, pattern in _TYPED.items():
+            if all(map(pattern.fullmatch, answers)):
+                return kind
     gaps = [
         marks
         for answer, about in pairs

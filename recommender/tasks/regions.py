@@ -21,7 +21,7 @@ class RegionClassification(Task):
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         if entry is None or not (own := self._own(entry.marks)):
             return []
-        windows = Windows(entry.document, self.target.fields[0])
+        windows = Windows(entry.document, self.target)
         decided, reading, examples = self._decided(own), Reading(own, windows), []
         for span, mention in mentions_of(entry.marks, self.target.hosts, windows).items():
             mark = decided.get((span, None))
@@ -30,7 +30,7 @@ class RegionClassification(Task):
         return examples
 
     def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
-        mentions = mentions_of(marks, self.target.hosts, Windows(document, self.target.fields[0]))
+        mentions = mentions_of(marks, self.target.hosts, Windows(document, self.target))
         return by_window(_unit(span, mention) for span, mention in mentions.items())
 
     def space(self, name: str, encoders: Encoders) -> Space:

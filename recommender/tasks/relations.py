@@ -71,7 +71,7 @@ class Relations(Task):
         return examples
 
     def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
-        windows = Windows(document, self.target.fields[0])
+        windows = Windows(document, self.target)
         mentions, blanks = self._mentions(marks, windows), [mark for mark in self._own(marks) if not mark.labels]
         pairs = {*self._candidates(mentions, windows), *_pairs(blanks, mentions)}
         passages = by_window(_unit(first, second, mentions) for first, second in sorted(pairs))
@@ -117,7 +117,7 @@ class Relations(Task):
         return self._plain_suggestion(replace(suggestion, ranked=shares, chosen=1))
 
     def _examples(self, entry: Entry) -> list[Example]:
-        windows = Windows(entry.document, self.target.fields[0])
+        windows = Windows(entry.document, self.target)
         mentions, decided = self._mentions(entry.marks, windows), self._decided(entry.marks)
         reading, examples = Reading(self._own(entry.marks), windows), []
         pairs = {*self._candidates(mentions, windows), *_pairs(decided.values(), mentions)}

@@ -27,7 +27,7 @@ class Shape:
     `hosts` reads the spans that the answer was chosen among. With `writing` the answers are texts, and with `has_sets`
     a row may have several labels. A shape with a `condition` shares its columns with another, and applies to the rows
     that meet it. Where several shapes fit a header, the lowest `rank` wins. The option `--label` rules out the
-    shapes that have no label column, unless they ignore it.
+    shapes that have no label column, unless they ignore it. `options` reads those that a row offers.
     """
 
     rank: int
@@ -40,6 +40,7 @@ class Shape:
     has_sets: bool = False
     ignores_label_option: bool = False
     condition: Callable[[Values], bool] | None = None
+    options: Callable[[Values], Any] | None = None
 
     def fits(self, values: Values) -> bool:
         has_columns = all(column.is_optional or column.key in values for column in self.columns)

@@ -116,7 +116,7 @@ class Spans(Task):
         cuts = self._cuts_by_entry[key] = self._cuts_in(entry.document, marks)
         for word, offsets in cuts.items():
             self._cuts[word][offsets] += 1
-        windows = Windows(entry.document, self.target.fields[0], lambda word: cuts.get(word, ()))
+        windows = Windows(entry.document, self.target, lambda word: cuts.get(word, ()))
         reading, tagged = Reading(self._own(entry.marks), windows), self._tags(marks, windows)
 
         pending = self._tags(self._pending(marks), windows)
@@ -139,8 +139,8 @@ class Spans(Task):
         listed, offered, examples = {label.value: label for label in self.target.labels or ()}, set(values), []
         names = dict.fromkeys(filter(None, map(self.plain, values)))
         for text, spans in samples_for([listed.get(name) or Label(name, name) for name in names]):
-            entry = Entry("", Document("", {"": text}, ((0, len(text)),)), ())
-            windows = Windows(entry.document, "")
+            entry = Entry("", Document("", {self.target.fields[0]: text}, ((0, len(text)),)), ())
+            windows = Windows(entry.document, self.target)
             tagged = self._tags([Mark("", (label or "",), span) for span, label in spans], windows)
             for token, unit in enumerate(units_of(windows.windows[0])):
                 examples.append(example_of(entry, unit, tagged[token][0] if token in tagged else (), (0, 0)))
@@ -149,7 +149,7 @@ class Spans(Task):
     def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
         own = list(self._decided(marks).values())
         cuts = self._cuts_in(document, own)
-        windows = Windows(document, self.target.fields[0], lambda word: cuts.get(word) or self._usual_cuts(word))
+        windows = Windows(document, self.target, lambda word: cuts.get(word) or self._usual_cuts(word))
         blanks: defaultdict[int, list[Place]] = defaultdict(list)
         for mark in own:
             if mark.span and not mark.labels and (tokens := windows.covered(mark.span)):
@@ -210,7 +210,7 @@ class Spans(Task):
         edges = sorted({edge for mark in marks for edge in mark.span or ()})
         if document.tokens or not edges:
             return {}
-        windows, text = Windows(document, self.target.fields[0]), document.texts.get(self.target.fields[0], "")
+        windows, text = Windows(document, self.target), document.texts.get(self.target.fields[0], "")
         cuts: dict[str, tuple[int, ...]] = {}
         for edge in edges:
             for start, end in (windows.tokens[token] for token in windows.covered((edge - 1, edge + 1))):

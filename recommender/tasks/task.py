@@ -28,7 +28,8 @@ class Passage:
     """Units of one group that are suggested for together. Equal keys mean equal units at equal places.
 
     `forms` has one entry per unit. The units are made on demand, since most of a long document's are not needed after
-    an edit. `blanks` are the places that a person has marked and not labelled yet.
+    an edit. `blanks` are the places that a person has marked and not labelled yet. Where the units are options,
+    `names` has what the platform calls each.
     """
 
     key: str
@@ -36,6 +37,7 @@ class Passage:
     forms: Sequence[str]
     units: Callable[[], Sequence[Unit]]
     blanks: tuple[Place, ...] = ()
+    names: Sequence[str] = ()
 
     @classmethod
     def of(cls, units: Sequence[Unit]) -> Passage:
@@ -88,7 +90,7 @@ class Task(ABC):
 
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
-        self._listed = None if target.labels is None else {label.value for label in target.labels}
+        self._listed = None if target.labels is None or target.is_open else {label.value for label in target.labels}
 
     @property
     def labels(self) -> Sequence[Label]:
@@ -154,7 +156,7 @@ class Task(ABC):
         """Turn the suggestions for a passage's units into findings. With `several`, a unit may have many labels."""
         findings = [
             Finding(unit.key, plain, unit.span)
-            for unit, suggestion in zip(units, suggestions, strict=True)
+            for unit, suggestion in zip(units, map(self._as_required, suggestions), strict=True)
             if suggestion.label != NOTHING and (plain := self._plain_suggestion(suggestion))
         ]
         by_base = (
@@ -250,6 +252,12 @@ class Task(ABC):
         """Return the marks that still await their label, and so teach nothing. INCEpTION saves every new mark so."""
         uses_labels = self.target.labels or any(mark.labels for mark in marks)
         return [mark for mark in marks if uses_labels and mark.span and not mark.labels]
+
+    def _as_required(self, suggestion: Suggestion) -> Suggestion:
+        """Return the best label in place of none, if the platform requires one."""
+        ranked = tuple(pair for pair in suggestion.ranked if pair[0] != NOTHING)
+        is_lacking = self.target.rules.is_required and suggestion.label == NOTHING and ranked
+        return replace(suggestion, ranked=ranked, chosen=1) if is_lacking else suggestion
 
     def _plain_suggestion(self, suggestion: Suggestion, keep: Callable[[str], bool] = bool) -> Suggestion | None:
         """Return a suggestion with the labels that `keep` accepts, under the target's names.

@@ -5,13 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from recommender.domain.arrays import Floats, Layout
+from recommender.domain.arrays import Floats, Layout, soft_bins
 from recommender.domain.documents import Label
 from recommender.domain.units import Unit
 from recommender.encoders.encoder import Encoder
 
-# A cosine is spread over these marks, so that a linear model can tell "the same", "related" and "unrelated" apart.
-_MARKS, _MARK_WIDTH = np.linspace(0, 1, 16), 0.2
+_MARKS = np.linspace(0, 1, 16)
 
 
 class TextSpace:
@@ -43,7 +42,7 @@ class TextSpace:
 
     def _paired(self, together: Floats, first: Floats, second: Floats) -> Floats:
         cosines = (np.einsum("nd,nd->n", first[:, b], second[:, b], dtype=np.float32) for b in self._compared)
-        likeness = (np.exp(-np.square((some[:, None] - _MARKS) / _MARK_WIDTH)) for some in cosines)
+        likeness = (soft_bins(some, _MARKS) for some in cosines)
         return np.hstack([together, first[:, self._form], second[:, self._form], *likeness], dtype=np.float16)
 
 

@@ -1,10 +1,12 @@
 """Checks plain values from a file or a Python call, and turns them into texts, labels and spans."""
 
+import json
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
-from recommender.domain.documents import Document, Mark, Span, Target
+from recommender.domain.documents import Document, Mark, Span, Target, joined
 from recommender.domain.limits import checked_length
 from recommender.errors import BadInputError, shorten
 
@@ -20,6 +22,10 @@ def field_names(count: int) -> tuple[str, ...]:
 
 def document_of(key: str, text: Any, target: Target, tokens: Iterable[Any] = ()) -> Document:
     texts = list(text) if isinstance(text, list | tuple) or getattr(text, "ndim", 0) == 1 else [text]
+    if target.listed and texts and isinstance(texts[0], list | tuple) and all(isinstance(one, str) for one in texts[0]):
+        texts[0] = joined(texts[0])
+    elif target.listed:
+        raise BadInputError(f"{shorten(repr(text))} is not a list of options and the text that they are for")
     if len(texts) != len(target.fields) or not all(isinstance(one, str) for one in texts):
         wanted = "a text" if len(target.fields) == 1 else "the texts of one item"
         raise BadInputError(f"{shorten(repr(text))} is not {wanted}")
@@ -39,6 +45,13 @@ def label_of(value: Any) -> str:
     if value is None or isinstance(value, list | dict | tuple) or value != value or not str(value).strip():
         raise BadInputError(f"{shorten(repr(value))} is no label")
     return " ".join(str(value).split())
+
+
+def readable(label: str) -> str:
+    """Return a label as people read it. A path through a tree is stored as a JSON list."""
+    with suppress(TypeError, ValueError):
+        return " / ".join(json.loads(label)) if label.startswith('["') else label
+    return label
 
 
 def span_of(edges: Sequence[Any], document: Document) -> Span:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from difflib import SequenceMatcher
 from functools import cached_property
 from operator import itemgetter
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from recommender.bases.protocol import Item
 from recommender.domain.arrays import Ints
@@ -15,6 +15,7 @@ from recommender.domain.units import Example, Space, Spaces, Suggestion, Unit, W
 from recommender.encoders.loading import Encoders
 from recommender.errors import UnsupportedError, shorten
 from recommender.files.sheets import Column
+from recommender.tasks.fields import as_shown, unread_in
 from recommender.tasks.gaps import marks_in
 from recommender.tasks.scoring import Tally, total
 from recommender.tasks.shapes import Shape
@@ -78,14 +79,17 @@ class WritingTask(Task):
                 yield replace(mark, labels=texts), " ".join(self.texts_at(entry.document, mark.span))
 
     def texts_at(self, document: Document, span: Span | None) -> list[str]:
-        texts = [document.texts.get(field, "") for field in self.target.fields]
-        return [texts[0][slice(*span)]] if span else texts
+        if span:
+            return [document.texts.get(self.target.fields[0], "")[slice(*span)]]
+        return [as_shown(document, field) for field in self.target.fields]
 
     def places(self, document: Document, marks: Sequence[Mark]) -> Sequence[Span | None]:
         if self.target.kind == "text":
             return [None]
         if self.target.kind == "sentence":
             return document.sentences
+        if self.target.kind == "part":
+            return [*self.item_places(document, ())]
         return sorted(
             {mark.span for mark in marks if mark.span and mark.target in (self.target.name, *self.target.hosts)}
         )
@@ -122,7 +126,7 @@ class FreeWriting(WritingTask):
 
 class Descriptions(FreeWriting):
     # A column such as "description" is the answer only in a file that has no labels, so this shape ranks last.
-    shapes = (Shape(20, "text", (_OUTPUT,), itemgetter("output"), (_INPUT,), writing=True),)
+    shapes: ClassVar[Sequence[Shape]] = (Shape(20, "text", (_OUTPUT,), itemgetter("output"), (_INPUT,), writing=True),)
 
     @cached_property
     def proposer(self) -> Describer:
@@ -151,8 +155,32 @@ class Descriptions(FreeWriting):
         # A line break may be what parts two attributes.
         texts = self.texts_at(document, span)
         return replace(
-            Unit.of(*texts, span=span), texts=tuple(text.replace(PARAGRAPH_BREAK, "\n").strip() for text in texts)
+            Unit.of(*texts, span=span, unread=unread_in(document)),
+            texts=tuple(text.replace(PARAGRAPH_BREAK, "\n").strip() for text in texts),
         )
+
+
+class Numbers(Descriptions):
+    shapes, measure, prior_knowledge, has_many_right_answers = (), "accuracy", "the values in the text", False
+
+    @cached_property
+    def proposer(self) -> Any:
+        from recommender.learning.writing.values import ValueFinder
+
+        return ValueFinder(self.target.rules, dates=isinstance(self, Dates))
+
+    def tally(self, suggested: set[Answer], true: set[Answer]) -> Tally:
+        return self._placed.tally(suggested, true)
+
+    def own_ranking(self, documents: Sequence[Document], learner: Learner) -> Ints | None:
+        return None
+
+    def corpus_statistics(self, learner: Learner, documents: Callable[[], Iterable[Document]]) -> dict[str, float]:
+        return {}
+
+
+class Dates(Numbers):
+    """The same for dates and times."""
 
 
 class Paraphrases(FreeWriting):

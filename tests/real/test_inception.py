@@ -47,6 +47,9 @@ def imported(inception, page_of, tmp_path):
     def run(url):
         (archive := tmp_path / "project.zip").write_bytes(inception_project(url))
         project = Project(page_of(ADMIN), inception.origin, archive)
+        # INCEpTION ignores edits where a document has the same internal number as a person's copy of it.
+        for number in range(10):
+            project.call("DELETE", f"documents/{project.add(f'unused {number}.txt', ['Unused.'])}")
         for user, role in ROLES.items():
             project.admit(user, role)
         return project
@@ -65,6 +68,8 @@ def test_each_layer_gets_suggestions_and_the_flag_reaches_the_curator(server, im
         desk.mark("Ines Costa", "PER")
         desk.mark("Orbit Media", "ORG")
         recorder.shown(desk, ("Lucas Moreau", "PER"), ("Toronto", "LOC"))
+        if screenshot := os.environ.get("SCREENSHOT"):
+            desk.page.screenshot(path=screenshot, clip={"x": 0, "y": 0, "width": 1400, "height": 720})
         desk.press("Accept", "Lucas Moreau", "PER")
         desk.press("Reject", "Toronto", "LOC")
         desk.press("Accept", "Oslo", "LOC")

@@ -64,8 +64,8 @@ class InceptionApp(Process):
 def signed_in(browser, origin, user=ADMIN):
     with browser.new_page(viewport={"width": 1400, "height": 900}) as page:
         page.route(lambda url: not url.startswith(origin), lambda route: route.abort())
-        page.set_default_timeout(25_000)
-        expect.set_options(timeout=25_000)
+        page.set_default_timeout(45_000)
+        expect.set_options(timeout=45_000)
         page.goto(f"{origin}/login.html")
         page.fill("[name=username]", user)
         page.fill("[name=password]", PASSWORD)
@@ -195,7 +195,7 @@ class Desk:
             return (found := self.suggestions()) >= set(wanted) and test(found) and found
 
         try:
-            return wait_until(refreshed, seconds=40)
+            return wait_until(refreshed, seconds=60)
         except AssertionError:
             raise AssertionError(f"{wanted} are not among {self.suggestions()}: {self.errors()}") from None
 

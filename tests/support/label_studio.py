@@ -152,6 +152,21 @@ class LabelStudio(Client):
         return prediction
 
 
+def result(name, kind, value, to_name="text", **more):
+    """One result, whose value lies under its type unless it is a dictionary."""
+    return {
+        "from_name": name,
+        "to_name": to_name,
+        "type": kind,
+        "value": value if isinstance(value, dict) else {kind: value},
+    } | more
+
+
+def span_in(text, words, label, name="entity"):
+    place = {"start": text.index(words), "end": text.index(words) + len(words)}
+    return result(name, "labels", place | {"labels": [label]}, id=words)
+
+
 def written(*texts, span=None, name="answer"):
     """The results for a TextArea, on the whole task or on a region."""
     place = {"start": span[0], "end": span[1]} if span else {}

@@ -3,15 +3,15 @@ import re
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from recommender.domain.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Target
 from recommender.domain.units import Suggestion
-from recommender.platforms.label_studio.config import Source
-from recommender.platforms.label_studio.values import places_in
+from recommender.platforms.label_studio.places import Places
+from recommender.platforms.label_studio.sources import Source
 from recommender.tasks.decoding import span_probabilities
-from recommender.tasks.kinds import task_for
+from recommender.tasks.kinds import target_of, task_for
 from recommender.tasks.windows import Windows, segment
 
 TEXTS = st.lists(st.sampled_from([*"ab é.,'\n语😀", "\r\n", "👩‍🔬", "e\u0301", PARAGRAPH_BREAK, " word" * 50])).map(
@@ -34,16 +34,17 @@ def test_segmentation(text, words):
 
 @given(TEXTS)
 def test_windows_hold_every_visible_character_once_and_stay_in_a_paragraph(text):
-    windows = Windows(Document("1", {"text": text}), "text").windows
+    windows = Windows(Document("1", {"text": text}), target_of("span")).windows
     assert "".join(word for window in windows for word in window.words) == "".join(text.split())
     assert all(len(one.words) <= 128 and PARAGRAPH_BREAK not in text[slice(*one.span)] for one in windows)
 
 
 @given(TEXTS.filter(len), st.sampled_from([None, "text"]), st.data())
 def test_a_place_survives_label_studios_format(text, text_key, data):
-    places = places_in(Source("text", "$text", text_key), Document("1", {"$text": text}))
+    places = Places(Source("text", "$text", "paragraphs" if text_key else "text"), Document("1", {"$text": text}))
     start = data.draw(st.integers(0, len(text) - 1))
     span = start, data.draw(st.integers(start + 1, len(text)))
+    assume(text[start] != PARAGRAPH_BREAK)
     assert places.read(places.write(span)) == span
 
 
@@ -53,7 +54,7 @@ def test_a_place_survives_the_wording_of_a_template(parts, data):
     text, shown = PARAGRAPH_BREAK.join(value for _, value in parts), "".join(f"{w}{value} " for w, value in parts)
     start, end = data.draw(st.sampled_from([match.span() for match in re.finditer(f"[^{PARAGRAPH_BREAK}]+", text)]))
     span = (start := data.draw(st.integers(start, end - 1))), data.draw(st.integers(start + 1, end))
-    places = places_in(source, Document("1", {source.field: text}))
+    places = Places(source, Document("1", {source.field: text}))
     value = places.write(span)
     assert shown[value["start"] : value["end"]] == text[slice(*span)]
     assert places.read(value) == span

@@ -5,7 +5,7 @@ import requests
 from lxml import etree
 
 from recommender.platforms.label_studio.config import read_config
-from recommender.platforms.label_studio.controls import with_our_controls
+from recommender.platforms.label_studio.flag_controls import with_our_controls
 from recommender.platforms.label_studio.setup import is_dotted
 from recommender.web.manifest import shipped
 from recommender.web.openapi import describe_api

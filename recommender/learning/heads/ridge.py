@@ -4,6 +4,9 @@ Its leave-one-out predictions have a closed form, so it is judged fairly at no e
 because scikit-learn's `RidgeCV` decomposes the whole matrix, which takes many times longer at these widths.
 """
 
+from collections import defaultdict
+from collections.abc import Sequence
+
 import numpy as np
 import torch
 from torch import Tensor
@@ -33,12 +36,13 @@ class Ridge:
         centre = mean_of(vectors)
         inputs = _inputs(vectors, centre, layout)
         outputs = tensor(np.concatenate([np.eye(named, len(labels), dtype=np.float32), targets]) - 1 / len(labels))
+        groups = [*map(str, range(named)), *(unit.shared or unit.key for unit in batch.units)]
 
         sample = slice(-_PENALTY_SAMPLE, None)
-        solutions = _solve(inputs[sample], outputs[sample], _PENALTIES)
+        solutions = _solve(inputs[sample], outputs[sample], groups[sample], _PENALTIES)
         best = int(np.argmin([(held_out - outputs[sample]).square().sum().item() for _, held_out in solutions]))
         whole = len(inputs) <= _PENALTY_SAMPLE
-        weights, held_out = solutions[best] if whole else _solve(inputs, outputs, (_PENALTIES[best],))[0]
+        weights, held_out = solutions[best] if whole else _solve(inputs, outputs, groups, (_PENALTIES[best],))[0]
 
         sharpness, level = _calibration(held_out[named:][-_CALIBRATED:], targets[-_CALIBRATED:], labels)
         state = {"centre": centre, "weights": sharpness * weights.numpy(), "level": np.array([level])}
@@ -55,23 +59,39 @@ def _inputs(vectors: Floats, centre: Floats, layout: Layout) -> Tensor:
     return torch.nn.functional.pad(standardise(layout, vectors, centre), (0, 1), value=_INTERCEPT)
 
 
-def _solve(inputs: Tensor, outputs: Tensor, penalties: tuple[float, ...]) -> list[tuple[Tensor, Tensor]]:
-    """Return the weights and the leave-one-out predictions for each penalty, using the smaller Gram matrix."""
-    dual = inputs.shape[0] <= inputs.shape[1]
+def _solve(
+    inputs: Tensor, outputs: Tensor, groups: Sequence[str], penalties: tuple[float, ...]
+) -> list[tuple[Tensor, Tensor]]:
+    """Return the weights and the held-out predictions for each penalty, using the smaller Gram matrix.
+
+    The rows of one group are left out together, because one option's label gives away that of its rival.
+    """
+    dual, by_size = inputs.shape[0] <= inputs.shape[1], _rows_by_size(groups)
     gram = inputs @ inputs.T if dual else inputs.T @ inputs
     diagonal, solutions = gram.diagonal().clone(), []
     for penalty in penalties:
         gram.diagonal().copy_(diagonal + penalty)
         inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
-        if dual:
-            coefficients = inverse @ outputs
-            weights, residuals = inputs.T @ coefficients, coefficients / inverse.diagonal()[:, None]
-        else:
-            weights = inverse @ (inputs.T @ outputs)
-            leverage = torch.cat([((rows @ inverse) * rows).sum(1) for rows in torch.split(inputs, 1024)])
-            residuals = (outputs - inputs @ weights) / (1 - leverage)[:, None]
+        weights = inputs.T @ (inverse @ outputs) if dual else inverse @ (inputs.T @ outputs)
+        residuals = inverse @ outputs if dual else outputs - inputs @ weights
+        for rows in by_size:
+            if dual:
+                blocks = inverse[rows[:, :, None], rows[:, None, :]]
+            else:
+                blocks = torch.eye(rows.shape[1]) - (inputs[rows] @ inverse) @ inputs[rows].transpose(1, 2)
+            residuals[rows] = torch.linalg.solve(blocks, residuals[rows])
         solutions.append((weights, outputs - residuals))
     return solutions
+
+
+def _rows_by_size(groups: Sequence[str]) -> list[Tensor]:
+    """Return tables of row numbers, with a line for each group. The groups of a table have the same size."""
+    members, by_size = defaultdict[str, list[int]](list), defaultdict[int, list[list[int]]](list)
+    for row, group in enumerate(groups):
+        members[group].append(row)
+    for rows in members.values():
+        by_size[len(rows)].append(rows)
+    return [part for size, some in by_size.items() for part in torch.split(torch.tensor(some), max(1024 // size, 1))]
 
 
 def _calibration(scores: Tensor, targets: Floats, labels: Labels) -> tuple[float, float]:

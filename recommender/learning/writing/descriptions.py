@@ -23,6 +23,7 @@ _WIDTH, _COMPARED = 256, 48
 _CUE_STRENGTH = 0.2
 # So many words on either side of a cue may carry its value, as "not" does in "not a family friendly place".
 _CUE_REACH = 3
+_COPIED = "is the answer to a similar item, and not written for this one"
 
 # A word of a template, and the attributes that an input must have for it to be used, each with its value or None.
 Needing = tuple[Word, tuple[tuple[str, str | None], ...]]
@@ -54,6 +55,8 @@ def likeness(one: str, other: str) -> float:
 
 class Describer:
     prior: ClassVar = {"": -2.0, "agreement": 5.0, "omitted": -0.3, "fluency": 0.1}
+    record_prior: ClassVar = (-3.0, 0.1, 0.0, 2.5)
+    least_score, base_prior = 0.12, 5.0
 
     def __init__(self, settings: Settings) -> None:
         self._delimiters, self._copies = (settings.delimiters[0], settings.delimiters[1]), settings.follows_paper
@@ -119,7 +122,7 @@ class Describer:
                 "omitted": len(omitted),
                 "fluency": fluency,
             }
-            fault = f"omits {', '.join(sorted(omitted))}" if omitted else ""
+            fault = _COPIED if _COPIED in omitted else f"omits {', '.join(sorted(omitted))}" if omitted else ""
             candidates.setdefault(text, Candidate(text, features, source, fault))
         return [one for one in candidates.values() if one.text]
 
@@ -219,5 +222,5 @@ def _by_analogy(text: str, neighbours: Sequence[Example]) -> tuple[list[Draft], 
         elif stem and text.endswith(before[stem:]):
             drafts.append((text.removesuffix(before[stem:]) + after[stem:], example.unit.key, set(), -rank / 4))
         else:
-            drafts.append((after, example.unit.key, {"this input's own words"}, -rank / 4))
+            drafts.append((after, example.unit.key, {_COPIED}, -rank / 4))
     return drafts, [draft[0] for draft in drafts if not draft[2]][:5]

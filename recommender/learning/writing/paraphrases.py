@@ -34,6 +34,8 @@ class Paraphraser:
         "accepted": 3.0,
         **dict.fromkeys(["synonym", "related", "table", "drawn", "near", "lemma", "phrase", "rare", "same stem"], 0.0),
     }
+    record_prior: ClassVar = (0.0, 1.0, 0.0, 0.0)
+    least_score, base_prior = 0.0, 0.5
 
     def __init__(self, settings: Settings) -> None:
         self._settings, self._is_ready = settings, False

@@ -11,7 +11,7 @@ from torch import Tensor
 from torch.nn.functional import binary_cross_entropy_with_logits
 
 from recommender.config import Settings
-from recommender.domain.arrays import Arrays, Bools, Floats
+from recommender.domain.arrays import Arrays, Bools, Floats, unit_length
 from recommender.domain.documents import Span
 from recommender.domain.units import Example, Suggestion, Unit, WrappedBase
 from recommender.learning.decisions import age, trust_in_latest
@@ -26,6 +26,7 @@ _RANKED, _CITED = 10, 2
 _JUDGED, _SHARE_WORTH_A_FIT = 200, 0.1
 # People must notice an omission before they can mend it, so it costs more than its words.
 _WORTH_WITH_A_FAULT = 0.8
+_FIRST_RECORD = 10
 _BASE = "from the base"
 
 
@@ -47,6 +48,18 @@ class Proposer(Protocol):
     def prior(self) -> Mapping[str, float]:
         """The weight of each feature before any annotation. "" is the constant."""
 
+    @property
+    def record_prior(self) -> tuple[float, float, float, float]:
+        """The weights that give a score before there is a record of kept suggestions, in the order of `_best`."""
+
+    @property
+    def least_score(self) -> float:
+        """The score below which nothing is suggested."""
+
+    @property
+    def base_prior(self) -> float:
+        """The weight of coming from a wrapped base, before any annotation."""
+
     def is_ready(self, *, wait: bool) -> bool:
         """Return whether the proposer's resources are loaded. With `wait`, load them first."""
 
@@ -67,14 +80,19 @@ class Proposer(Protocol):
 
 
 class TextLearner(Learner):
-    """A wrapped base's text is one more candidate, and its weight in the ranking is the gate."""
+    """A wrapped base's text is one more candidate, and its weight in the ranking is the gate.
+
+    The ranking only orders a unit's candidates. The best one's score comes from the record: how much of such
+    suggestions people's own answers have kept.
+    """
 
     def __init__(self, settings: Settings, proposer: Proposer, wrapped: WrappedBase | None) -> None:
         super().__init__()
         self._settings, self._proposer, self._wrapped = settings, proposer, wrapped
         self._names = [*proposer.prior, _BASE]
-        self._prior: Floats = np.array([*proposer.prior.values(), 0.5], np.float32)
+        self._prior: Floats = np.array([*proposer.prior.values(), proposer.base_prior], np.float32)
         self._weights: Floats = self._prior
+        self._record: Floats = np.array(proposer.record_prior, np.float32)
         self._usual: Floats = self._prior[:0]
         self._memory = Memory(len(proposer.point(Unit.of("", "", ""))), size=settings.memory_size, eviction="fifo")
         self._changes, self._fitted = 0, (0, 0)
@@ -90,6 +108,11 @@ class TextLearner(Learner):
     @property
     def needs_fit(self) -> bool:
         return self._changes > _SHARE_WORTH_A_FIT * min(len(self._decisions), _JUDGED)
+
+    @property
+    def is_far_behind(self) -> bool:
+        """Without a record, a proposer that needs one suggests nothing."""
+        return self._proposer.least_score > 0 and self._fitted[1] < min(len(self._decisions), _FIRST_RECORD)
 
     def learn(self, entry: str, examples: Sequence[Example], *, position: int) -> list[Example]:
         with self._lock:
@@ -126,7 +149,8 @@ class TextLearner(Learner):
         """Propose for each recent decision without using it, and learn which candidates would have been worth most."""
         self.update_memory(newest_first=False)
         self._changes, position, count = 0, self._position, len(self._decisions)
-        judged = [(one, *self._candidates(one.unit)[:2]) for one in self.in_force()[-_JUDGED:]]
+        found = {one: self._candidates(one.unit) for one in self.in_force()[-_JUDGED:]}
+        judged = [(one, some, rows) for one, (some, rows, _, _) in found.items()]
         if judged := [one for one in judged if one[1]]:
             inputs = tensor(np.concatenate([rows for *_, rows in judged]))
             worth = tensor(
@@ -152,14 +176,21 @@ class TextLearner(Learner):
                 self._weights = settle(start, loss, stiffness={"": 2.0, "levels": 0.2})["ranking"]
         else:
             self._weights = self._prior
-        self._usual, self._fitted = np.array([self._best(some, rows)[2] for _, some, rows in judged]), (position, count)
-        parts: dict[str, Arrays] = {"ranking": {"weights": self._weights, "usual": self._usual}}
+        bests = [self._best(one.unit, *found[one][:3]) for one, _, _ in judged]
+        kept = [
+            self._proposer.worth(best.text, one.labels) for (one, _, _), (_, best, _) in zip(judged, bests, strict=True)
+        ]
+        self._record = self._fit_record([grounds for *_, grounds in bests], kept)
+        self._usual = np.array([self._error(best, self._score(grounds)) for _, best, grounds in bests])
+        self._fitted = position, count
+        parts: dict[str, Arrays] = {"ranking": {"weights": self._weights, "record": self._record, "usual": self._usual}}
         return Snapshot(Header(method_of(self._settings), self._space, (), False, position, count, ()), parts)
 
     def restore(self, snapshot: Snapshot) -> None:
         header = snapshot.header
         if (header.method, header.space) == (method_of(self._settings), self._space):
-            self._weights, self._usual = (snapshot.parts["ranking"][name] for name in ("weights", "usual"))
+            parts = snapshot.parts["ranking"]
+            self._weights, self._record, self._usual = parts["weights"], parts["record"], parts["usual"]
             self._fitted, self._changes = (header.position, header.decisions), max(self._position - header.position, 0)
 
     def suggest(
@@ -229,19 +260,45 @@ class TextLearner(Learner):
         ]
         return candidates, np.array(rows, np.float32).reshape(len(rows), len(self._names)), neighbours, offered
 
-    def _best(self, candidates: Sequence[Candidate], rows: Floats) -> tuple[list[tuple[str, float]], Candidate, float]:
-        scores = expit(rows @ self._weights)
-        order = np.argsort(-scores, kind="stable")[:_RANKED].tolist()
-        best = candidates[order[0]]
-        return (
-            [(candidates[i].text, float(scores[i])) for i in order],
-            best,
-            1.0 if best.fault else 1 - float(scores[order[0]]),
-        )
+    def _best(
+        self, unit: Unit, candidates: Sequence[Candidate], rows: Floats, neighbours: Sequence[Example]
+    ) -> tuple[list[tuple[str, float]], Candidate, Floats]:
+        """Return the first texts of the ranking, the best candidate, and the grounds for its score.
+
+        Those are a constant, its log odds in the ranking, the nearest decision's cosine, and whether a base wrote it.
+        """
+        odds = rows @ self._weights
+        order = np.argsort(-odds, kind="stable")[:_RANKED].tolist()
+        points = unit_length(np.stack([self._proposer.point(one) for one in (unit, *(e.unit for e in neighbours[:1]))]))
+        grounds = np.array([1, odds[order[0]], (points[1:] @ points[0]).sum(), rows[order[0], -1]], np.float32)
+        return [(candidates[i].text, float(expit(odds[i]))) for i in order], candidates[order[0]], grounds
+
+    def _fit_record(self, grounds: Sequence[Floats], kept: Sequence[float]) -> Floats:
+        def loss(weights: Weights) -> Tensor:
+            odds = tensor(np.array(grounds)) @ weights["record"]
+            return binary_cross_entropy_with_logits(odds, tensor(np.array(kept)), reduction="sum")
+
+        start: Floats = np.array(self._proposer.record_prior, np.float32)
+        return settle({"record": start}, loss, stiffness={"": 0.5})["record"] if kept else start
+
+    def _score(self, grounds: Floats) -> float:
+        return float(expit(grounds[1] if self._settings.follows_paper else grounds @ self._record))
+
+    def _error(self, best: Candidate, score: float) -> float:
+        return 1.0 if best.fault else 1 - score
 
     def _suggest(self, unit: Unit, document: str | None) -> Suggestion:
         candidates, rows, neighbours, offered = self._candidates(unit)
-        ranked, best, error = self._best(candidates, rows) if candidates else ([("", 0.0)], Candidate("", {}), 0.99)
+        ranked, best, error = [("", 0.0)], Candidate("", {}), 0.99
+        if candidates:
+            texts, first, grounds = self._best(unit, candidates, rows, neighbours)
+            if (
+                (score := self._score(grounds)) >= self._proposer.least_score
+                or first.text in offered
+                or self._settings.follows_paper
+            ):
+                ranked = [(text, score * chance / max(texts[0][1], 1e-9)) for text, chance in texts]
+                best, error = first, self._error(first, score)
         cited = sorted(neighbours, key=lambda one: one.unit.key != best.source)[:_CITED]
         with self._lock:
             repeats = self._decisions.apart_from(unit.key, document, unit.span)

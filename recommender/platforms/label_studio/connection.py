@@ -10,7 +10,7 @@ from recommender.domain.progress import Progress
 from recommender.errors import ConfigError, RemoteError, shorten
 from recommender.platforms.label_studio import messages, setup
 from recommender.platforms.label_studio.api import LabelStudioApi
-from recommender.platforms.label_studio.controls import difference, with_our_controls
+from recommender.platforms.label_studio.flag_controls import difference, with_our_controls
 from recommender.platforms.label_studio.predictions import (
     AUDIT_ID,
     FLAG_ID,

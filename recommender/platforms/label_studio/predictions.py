@@ -2,16 +2,19 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
 from recommender.domain.documents import FLAG_NOTICE, Advice, Document, Reply, Span, Triaged
 from recommender.errors import shorten
-from recommender.platforms.label_studio.config import Condition, Control, LabellingConfig
-from recommender.platforms.label_studio.values import places_in, write_labels
+from recommender.platforms.label_studio.config import LabellingConfig
+from recommender.platforms.label_studio.control import Control
+from recommender.platforms.label_studio.places import Places
+from recommender.platforms.label_studio.tasks import items_in
+from recommender.platforms.label_studio.values import write_labels, write_ranking
+from recommender.platforms.label_studio.visibility import holds, shown_of, spellings
 
 Result = dict[str, Any]
-Chosen = Mapping[str, set[str]]
 # By object and span, the id of a region.
 RegionIds = Mapping[tuple[str, Span], str]
 
@@ -33,10 +36,11 @@ def write_prediction(
     A connected project's predictions have no `version`. They are named like the backend, and sort its tabs.
     """
     replies, notice = triaged.replies, triaged.notice
-    shown = _visible(config, replies)
+    replies = shown_of(config, replies, document)
+    shown = [control for control in config.controls if control.name in replies]
     if not (shown or notice):
         return []
-    results = write_results(config, document, {control.name: replies[control.name] for control in shown}, {})
+    results = write_results(config, document, replies, {})
     lines = [line for control in shown for line in _lines(config, control, document, replies[control.name])]
     score = math.prod(_score(control, replies[control.name]) for control in shown) if shown else 0
     if notice and version is None:
@@ -61,7 +65,7 @@ def write_machine_labels(
 
     Where the explanation is never submitted, the note stands there alone, so that it goes when a person edits them.
     """
-    shown = {control.name: replies[control.name] for control in _visible(config, replies)}
+    shown = shown_of(config, replies, document)
     meta = {"meta": {"text": [note]}} if config.submits_explanation else {}
     results = [one | meta for one in write_results(config, document, shown, {})]
     return results + ([_result(config.explanation, {"text": [note]})] if config.explanation else [])
@@ -74,7 +78,7 @@ def write_results(
 
     Relations may also lead to the regions that a person has `drawn`.
     """
-    places = {name: places_in(source, document) for name, source in config.sources.items()}
+    places = {name: Places(source, document) for name, source in config.sources.items()}
     results: list[Result] = []
     ids: dict[tuple[str, Span], str] = {}
     held: defaultdict[tuple[str, Span], dict[str, set[str]]] = defaultdict(dict)
@@ -83,33 +87,50 @@ def write_results(
         if control.kind == "relation":
             results += _relations(control, advice, {**drawn, **ids})
             continue
-        for one in advice:
+        if control.kind == "ranking":
+            ranking = write_ranking(control, advice, items_in(document, config.field_of(control)))
+            results += [_result(control, ranking)] if advice else []
+            continue
+        for one in _on_offer(advice, control, config, document):
             groups = [one.labels] if control.several else [[label] for label in one.labels]
             # The editor submits a result's `meta`, even after a correction.
             meta = {"meta": {"text": [one.explanation]}} if config.submits_explanation else {}
-            extras = {"score": one.score, **meta}
+            extras: dict[str, Any] = {"score": one.score, **meta}
             if one.span is None:
                 results.append(_result(control, write_labels(control, groups[0]), **extras))
                 continue
+            item = places[control.item or control.to_name].number_at(one.span)
+            if control.kind == "part":
+                results.append(_result(control, write_labels(control, groups[0]), item, **extras))
+                continue
             region, place = (control.to_name, one.span), places[control.to_name].write(one.span)
-            if control.kind == "span":
+            if control.kind in ("span", "answer"):
                 # A region has one label of a single-choice control, so stacked labels are regions of their own.
                 for stacked, labels in enumerate(groups):
                     key = f"r{number}-{one.span[0]}-{one.span[1]}-{stacked}"
-                    results.append(_result(control, place | write_labels(control, labels), id=key, **extras))
+                    results.append(_result(control, place | write_labels(control, labels), item, id=key, **extras))
                     ids.setdefault(region, key)
-                held[region][control.name] = _spellings(control, one.labels)
+                held[region][control.name] = spellings(control, one.labels)
                 continue
             if control.type == "textarea" and region not in ids and region not in drawn:
                 # A word that is pointed out needs a region to carry its replacement.
                 host = next(c for c in config.controls if (c.kind, c.to_name) == ("span", control.to_name))
                 names = [label.value for label in host.labels[:1]]
                 ids[region] = f"r{number}-{one.span[0]}-{one.span[1]}"
-                results.append(_result(host, place | write_labels(host, names), id=ids[region]))
-                held[region][host.name] = _spellings(host, names)
-            if region in ids and all(_holds(condition, held[region]) for condition in control.region_conditions):
-                results.append(_result(control, place | write_labels(control, groups[0]), id=ids[region]))
+                results.append(_result(host, place | write_labels(host, names), item, id=ids[region]))
+                held[region][host.name] = spellings(host, names)
+            if region in ids and all(holds(condition, held[region]) for condition in control.region_conditions):
+                results.append(_result(control, place | write_labels(control, groups[0]), item, id=ids[region]))
+                held[region][control.name] = spellings(control, one.labels)
     return results
+
+
+def _on_offer(
+    advice: Sequence[Advice], control: Control, config: LabellingConfig, document: Document
+) -> Iterator[Advice]:
+    """Yield the advice whose labels the task offers, where each task brings its own."""
+    offered = document.ids.get(config.sources[control.name].field) if control.is_dynamic else None
+    return (one for one in advice if offered is None or set(one.labels) <= set(offered))
 
 
 def _relations(control: Control, advice: Sequence[Advice], ids: RegionIds) -> Iterator[Result]:
@@ -123,7 +144,7 @@ def _relations(control: Control, advice: Sequence[Advice], ids: RegionIds) -> It
 
 
 def _lines(config: LabellingConfig, control: Control, document: Document, reply: Reply) -> Iterator[str]:
-    text = document.texts[config.sources[control.to_name].field] if control.kind != "text" else ""
+    text = document.texts[config.field_of(control)] if control.kind != "text" else ""
     start = f"{control.name}: " if len(config.controls) > 1 else ""
     if doubtful := [f"“{shorten(text[slice(*one.span)], 40)}”" for one in reply.advice if one.flagged and one.span]:
         yield f"{start}Check the tags of {shorten(', '.join(doubtful), 400)}."
@@ -138,36 +159,13 @@ def _score(control: Control, reply: Reply) -> float:
 
     For a set of labels, the share of it that is expected to hold.
     """
-    if control.kind != "text":
+    if control.kind not in ("text", "option"):
         return math.exp(-reply.risk)
     return reply.advice[0].score if reply.advice and not control.several else 1 - reply.risk
 
 
-def _visible(config: LabellingConfig, replies: Mapping[str, Reply]) -> list[Control]:
-    """Return the controls that would be shown. A choice in a hidden one would be submitted unseen, and then learnt."""
-    shown = [control for control in config.controls if control.name in replies]
-    while True:
-        chosen = {
-            control.name: _spellings(control, advice.labels)
-            for control in shown
-            for advice in replies[control.name].advice
-            if control.kind == "text"
-        }
-        kept = [control for control in shown if all(_holds(condition, chosen) for condition in control.conditions)]
-        if len(kept) == len(shown):
-            return shown
-        shown = kept
-
-
-def _spellings(control: Control, values: Iterable[str]) -> set[str]:
-    chosen = set(values)
-    return chosen.union(label.name for label in control.labels if label.value in chosen)
-
-
-def _holds(condition: Condition, chosen: Chosen) -> bool:
-    watched = [spellings for name, spellings in chosen.items() if condition.control in (None, name)]
-    return any(not condition.values or spellings & condition.values for spellings in watched) == condition.selected
-
-
-def _result(control: Control, value: dict[str, Any], **extras: Any) -> Result:
-    return {"from_name": control.name, "to_name": control.to_name, "type": control.type, "value": value, **extras}
+def _result(control: Control, value: dict[str, Any], item: int = 0, **extras: Any) -> Result:
+    """`item` is the number of the item in a Repeater. Label Studio's validation takes one object for a Pairwise."""
+    to_name = control.objects[0] if control.type == "pairwise" else control.to_name
+    names = {"from_name": control.numbered(control.name, item), "to_name": control.numbered(to_name, item)}
+    return names | {"type": control.type, "value": value, **extras}

@@ -14,7 +14,7 @@ from recommender.platforms.label_studio.tasks import check_data, read_document, 
 from recommender.platforms.parsing import decode, parse_json
 from recommender.projects.project import Project
 from recommender.projects.skipping import Skipped
-from recommender.store.notes import LEFT_ALONE, PLATFORM_COUNT, TITLE
+from recommender.store.notes import LEFT_ALONE, PARTLY_READ, PLATFORM_COUNT, TITLE
 from recommender.store.pool import MachineLabels
 
 MACHINE_NOTE = "Machine-labelled."
@@ -94,6 +94,8 @@ def record_tasks(project: Project, tasks: Sequence[ReadTask | None], *, only_new
 
     taught = [replace(e, marks=()) if is_machine_label(a, e.marks, ours.get(e.document.key)) else e for a, e in read]
     project.record(taught, only_newer=only_newer)
+    if any(task and task.document.is_partly_read for task in tasks):
+        PARTLY_READ.update(project.log, True)
 
 
 def items_of(tasks: Iterable[ReadTask | None]) -> tuple[list[Entry], dict[str, dict[str, Any]]]:
@@ -106,6 +108,8 @@ def record_config(project: Project, xml: str) -> tuple[LabellingConfig, list[Tar
     """Read a labelling config, and make its controls the project's targets."""
     config = read_config(xml)
     LEFT_ALONE.update(project.log, config.refusals)
+    if config.media:
+        PARTLY_READ.update(project.log, True)
     return config, project.define(config.targets)
 
 

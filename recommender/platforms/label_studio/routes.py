@@ -172,7 +172,7 @@ def _complete(
     spans = {mark.span for mark in drawn if mark.span}
     others = [mark for mark in earlier if mark.span not in spans or mark.to]
     replies: dict[str, Reply] = {}
-    for target in (target for target in project.targets(targets) if target.kind != "text"):
+    for target in (target for target in project.targets(targets) if target.kind in ("span", "region", "relation")):
         marks = [replace(mark, labels=()) for mark in drawn] if target.kind == "span" else others
         question = with_hosts(Question(task.document, marks, state.labelled), target, replies)
         [reply] = project.suggest(target, [question], options)

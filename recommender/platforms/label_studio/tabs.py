@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from recommender.platforms.label_studio.api import LabelStudioApi
-from recommender.platforms.label_studio.config import Control
+from recommender.platforms.label_studio.control import Control
 from recommender.platforms.label_studio.predictions import AUDIT_ID
 from recommender.platforms.label_studio.recording import MACHINE_NOTE
 from recommender.projects.reporting import AUDIT_VIEW, MACHINE_VIEW, OTHERS_VIEW, QUEUE_VIEW

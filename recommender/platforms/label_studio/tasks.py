@@ -1,26 +1,42 @@
 """Tasks and annotations become documents and entries."""
 
-import json
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
 
-from recommender.domain.documents import PARAGRAPH_BREAK, Document, Entry, Mark, Span
+from recommender.domain.documents import Document, Entry, Mark, Span, joined, spans_of_parts
 from recommender.domain.limits import checked_length
 from recommender.errors import BadInputError, shorten
-from recommender.platforms.label_studio.config import VARIABLE, LabellingConfig, Source
+from recommender.platforms.label_studio.config import LabellingConfig
+from recommender.platforms.label_studio.control import SIDES, Control
 from recommender.platforms.label_studio.messages import Annotation, Result, SentTask
-from recommender.platforms.label_studio.values import places_in, read_labels
+from recommender.platforms.label_studio.places import Places
+from recommender.platforms.label_studio.sources import VARIABLE, Shown
+from recommender.platforms.label_studio.values import read_labels, read_ranking
 
 # By id, a region's object and span.
 Regions = dict[str, tuple[str, Span]]
 
 
 def read_document(task: SentTask, config: LabellingConfig) -> Document:
-    """Return a task's texts. A text that the task lacks is empty, as it is in the editor."""
-    texts = {source.field: _text_of(source, task.data) for source in config.sources.values()}
-    checked_length("".join(texts.values()), f"Task {task.id}")
-    return Document(str(task.id), texts)
+    """Return all that a task shows."""
+    shown = {source.field: source.read(task.data) for source in config.sources.values()}
+    for control in (one for one in config.controls if one.type == "pairwise"):
+        sides = (shown[config.sources[name].field].text or " " for name in control.objects)
+        shown[config.field_of(control)] = Shown(joined(sides), ids=SIDES)
+    checked_length("".join(shown[field].text for field in config.fields), f"Task {task.id}")
+    return Document(
+        str(task.id),
+        {field: one.text for field, one in shown.items()},
+        speakers={field: one.speakers for field, one in shown.items() if any(one.speakers)},
+        ids={field: one.ids for field, one in shown.items() if one.ids},
+        markup={field: one.markup for field, one in shown.items() if one.markup},
+        is_partly_read=bool(config.media) or any(one.has_media for one in shown.values()),
+    )
+
+
+def items_in(document: Document, field: str) -> dict[str, Span]:
+    """Return the place of each item of a list, by its id."""
+    return dict(zip(document.ids.get(field, ()), spans_of_parts(document.texts[field]), strict=False))
 
 
 def check_data(task: SentTask, config: LabellingConfig) -> None:
@@ -36,15 +52,7 @@ def read_entry(annotation: Annotation, document: Document, config: LabellingConf
     marks = []
     if annotation.is_human:
         marks = read_marks(annotation.result, document, config)[0]
-        # What a submitted annotation lacks is not there, unless its control may have been hidden.
-        answered = {mark.target for mark in marks}
-        for control in config.controls:
-            if control.kind == "text":
-                is_complete = control.several and control.name not in answered and not control.conditions
-            else:
-                is_complete = control.name in answered or not control.conditions
-            if is_complete:
-                marks.append(Mark(control.name, ()))
+        marks += _completions(marks, document, config)
         # A remark beside empty choices is a way to pass, and no answer.
         remarks = {control.name for control in config.controls if config.may_be_comment(control)}
         if (
@@ -65,23 +73,52 @@ def _asks_for_expert(annotation: Annotation, config: LabellingConfig) -> bool:
     return any(isinstance(one.value, dict) and one.value.get("choices") for one in own)
 
 
+def _completions(marks: Sequence[Mark], document: Document, config: LabellingConfig) -> Iterator[Mark]:
+    """Yield the marks which say that what an annotation lacks is not there, unless its control may have been hidden."""
+    answered, placed = {mark.target for mark in marks}, {(mark.target, mark.span) for mark in marks}
+    for control in config.controls:
+        is_empty_set = control.several and not (
+            control.conditions or control.region_conditions or control.needs_example
+        )
+        if control.kind == "part":
+            parts = spans_of_parts(document.texts[config.field_of(control)]) if is_empty_set else ()
+            yield from (Mark(control.name, (), span) for span in parts if (control.name, span) not in placed)
+        elif control.kind in ("text", "option"):
+            yield from [Mark(control.name, ())] if is_empty_set and control.name not in answered else []
+        elif control.kind != "ranking" and (control.name in answered or not control.conditions):
+            yield Mark(control.name, ())
+
+
 def read_marks(results: Sequence[Result], document: Document, config: LabellingConfig) -> tuple[list[Mark], Regions]:
     """Return the marks of the learnt controls. A result that lies outside its text is passed over."""
-    controls = {control.name: control for control in config.controls}
-    places = {name: places_in(source, document) for name, source in config.sources.items()}
+    places = {name: Places(source, document) for name, source in config.sources.items()}
     marks: list[Mark] = []
     regions: Regions = {}
-    for result in results:
-        if (control := controls.get(result.from_name)) is None or not isinstance(result.value, dict):
-            continue
+    for result, control, number in _of_controls(results, config):
         labels = read_labels(control, result.value)
-        if control.kind == "text":
-            if labels:
-                marks.append(Mark(control.name, labels))
-        elif span := places[control.to_name].read(result.value):
+        if control.kind in ("text", "option"):
+            # A result on one message of a Chat is no answer for the whole.
+            marks += [Mark(control.name, labels)] if labels and "chatmessage" not in result.value else []
+        elif control.kind == "ranking":
+            marks += read_ranking(control, result.value, items_in(document, config.field_of(control)))
+        elif control.kind == "part":
+            parts = places[control.item or control.to_name].parts[number : number + 1]
+            marks += [Mark(control.name, labels, span) for span in parts if labels]
+        elif span := places[control.to_name].read(result.value, number):
             marks.append(Mark(control.name, labels, span))
             regions[str(result.id)] = control.to_name, span
     return [*marks, *_relations(results, regions, config)], regions
+
+
+def _of_controls(results: Sequence[Result], config: LabellingConfig) -> Iterator[tuple[Result, Control, int]]:
+    """Yield the results of the learnt controls, each with its control and with its item's number in a Repeater."""
+    single = {control.name: control for control in config.controls if not control.index_flag}
+    for result in (one for one in results if isinstance(one.value, dict)):
+        if result.from_name in single:
+            yield result, single[result.from_name], 0
+        for control in (one for one in config.controls if one.index_flag):
+            if (number := control.number_in(result.from_name)) is not None:
+                yield result, control, number
 
 
 def _relations(results: Sequence[Result], regions: Regions, config: LabellingConfig) -> Iterator[Mark]:
@@ -94,30 +131,3 @@ def _relations(results: Sequence[Result], regions: Regions, config: LabellingCon
                 yield Mark(control.name, labels, start[1], end[1])
             if result.direction in ("left", "bi"):
                 yield Mark(control.name, labels, end[1], start[1])
-
-
-def _text_of(source: Source, data: dict[str, Any]) -> str:
-    paths = VARIABLE.findall(source.value)
-    if source.text_key is None:
-        texts = [_as_text(_look_up(data, path)) for path in paths]
-        if len(texts) == 1:
-            return texts[0]
-    else:
-        turns = _look_up(data, paths[0])
-        texts = [_as_text(_look_up(turn, source.text_key)) for turn in (turns if isinstance(turns, list) else ())]
-    return PARAGRAPH_BREAK.join(text.replace(PARAGRAPH_BREAK, "\n") for text in texts)
-
-
-def _look_up(data: Any, path: str) -> Any:
-    """Return the value at `path`, which is a key, or keys and indexes such as `turns[0].text`."""
-    for step in [path] if isinstance(data, dict) and path in data else re.findall(r"\w+", path):
-        if isinstance(data, list):
-            data = {str(index): item for index, item in enumerate(data)}
-        data = data.get(step) if isinstance(data, dict) else None
-    return data
-
-
-def _as_text(value: Any) -> str:
-    if value is None:
-        return ""
-    return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)

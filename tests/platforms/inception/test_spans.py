@@ -36,7 +36,7 @@ def test_unseen_names_are_found_after_emoji(url, anchoring):
 
 
 def test_only_labels_with_a_usual_meaning_are_suggested_before_any_annotation(url):
-    assert client_of(url).labels(sentence(2).plain) == sentence(2).labels
+    assert client_of(url).labels("Then Anna flew to Dublin.") == {"Anna": "PER", "Dublin": "LOC"}
     assert client_of(url, ["K0", "K1"]).predict([NEW.plain]) == {}
 
 
@@ -47,7 +47,7 @@ def test_the_first_mark_of_any_other_label_is_suggested_again_and_nothing_else(u
 
 def test_a_mark_that_awaits_its_label_teaches_nothing(url):
     client = taught(url, sentences(), [Marked("[Quartz Systems|] hired [Anna Berg|PER].")])
-    assert [one.label for one in client.predict(["Quartz Systems hired nobody."])["Quartz Systems"]][0] == "ORG"
+    assert client.labels("Quartz Systems hired nobody.") == {"Quartz Systems": "ORG"}
 
 
 @pytest.mark.parametrize(
@@ -95,7 +95,7 @@ def test_a_suggestion_that_people_pass_over_fades(url):
     client, again = taught(url), "The ferry to Atlantis was late again."
     assert client.labels(again) == {"Atlantis": "LOC"}
     passed = [f"The {vehicle} to Atlantis was late." for vehicle in ("bus", "train", "flight")]
-    client.train(client.document(sentences(), 0), [sentences()[0], *passed, sentences()[1]]).settle()
+    client.train(client.document(sentences(), 0), [NEW, *passed, sentence(1, "Ravi Menon", "Delta Mills")]).settle()
     assert client.labels(again, sentence(4).plain) == {"Dublin": "LOC"}
 
 

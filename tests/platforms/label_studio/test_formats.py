@@ -6,10 +6,13 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from recommender.domain.documents import Label
+from recommender.domain.documents import Document, Label
+from recommender.domain.segmentation import segment
 from recommender.errors import RecommenderError, UnsupportedError
 from recommender.platforms.label_studio import messages
 from recommender.platforms.label_studio.config import read_config
+from recommender.platforms.label_studio.places import Places
+from recommender.platforms.label_studio.sources import Source
 from recommender.platforms.label_studio.tasks import read_document
 from recommender.platforms.parsing import parse_request
 from tests.support.label_studio import choices, config_of
@@ -45,9 +48,14 @@ def test_tags_and_attributes_may_have_any_letter_case():
         (config_of('<RectangleLabels name="box" toName="text"/>'), "is a RectangleLabels control"),
         (config_of(choices("ab", attributes='perItem="true"')), "applies to the items of a list"),
         (config_of(choices("ab", attributes='perRegion="true"')), "which no Labels control marks"),
-        (config_of(choices("", attributes='value="$options"')), "from the task"),
+        (
+            config_of(choices("", attributes='value="$o"'), '<!-- {"o": [{"value": "a", "html": "<img src=a>"}]} -->'),
+            "among images",
+        ),
+        (config_of('<Pairwise name="p" toName="text"/>'), "needs two texts"),
+        (config_of('<Image name="i" value="$i"/><TextArea name="a" toName="text"/>'), "questions about 'i'"),
         (config_of(choices(["a", "Send to expert"])), "a Choices control of its own"),
-        (config_of(choices("ab"), objects='<Image name="text" value="$image"/>'), "not on a Text object"),
+        (config_of(choices("ab"), objects='<Image name="text" value="$image"/>'), "is on an image"),
         (config_of(choices("ab"), objects='<Text name="text" value="$text" valueType="url"/>'), "given as a URL"),
     ],
 )
@@ -78,3 +86,31 @@ def test_the_shipped_configs_have_a_flag_and_an_explanation(path):
     assert config.controls
     assert config.flag
     assert config.explanation
+
+
+PIECES = [
+    "<p>",
+    "</p>",
+    "<b>",
+    "</b>",
+    "<br>",
+    "<li>",
+    "<td>",
+    "&amp;",
+    "&#x1F600;",
+    "😀",
+    "word",
+    " ",
+    "\n",
+    "<!-- c -->",
+    "<style>x</style>",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES), max_size=14))
+def test_each_word_of_a_page_keeps_its_place(pieces):
+    source = Source("page", "$page", "hypertext")
+    shown = source.read({"page": "".join(pieces)})
+    places = Places(source, Document("1", {"$page": shown.text}, markup={"$page": shown.markup}))
+    assert "x" not in shown.text
+    assert all(places.read(places.write(span)) == span for span in segment(shown.text))

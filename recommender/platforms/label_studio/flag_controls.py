@@ -2,12 +2,14 @@
 
 import difflib
 import re
-from itertools import count
+from itertools import chain, count
 from xml.sax.saxutils import quoteattr
 
 from recommender.domain.documents import FLAG
-from recommender.platforms.label_studio.config import EXPLANATION, NEVER, read_config
+from recommender.platforms.label_studio.config import EXPLANATION, NEVER, LabellingConfig, read_config
 from recommender.platforms.parsing import parse_xml
+
+_ATTACHABLE = ("text", "hypertext", "paragraphs", "chat", "table", "list")
 
 # A Header bound to task data would need a call for each task, and Label Studio loads the task before it asks us.
 # The editor leaves hidden controls out of an annotation. The inner View is always hidden to it, and the style shows it
@@ -45,7 +47,7 @@ def with_our_controls(xml: str, *, renew: bool = False) -> str:
     bare = _without(_without(xml, "Choices", flag), "TextArea", EXPLANATION)
     names = {element.get("name") for element in parse_xml(bare, "The config").iter()}
     flag = flag if flag and flag not in names else _unused(names, "review", "send_to_expert")
-    box, source = _unused(names | {flag}, "ask"), quoteattr(config.controls[0].to_name)
+    box, source = _unused(names | {flag}, "ask"), quoteattr(_object_for_the_flag(config))
     never = f'whenTagName="{box}" whenChoiceValue="{NEVER}"'
     block = _BLOCK.format(flag=flag, box=box, source=source, never=never, FLAG=FLAG, EXPLANATION=EXPLANATION)
     if EXPLANATION in names:
@@ -56,6 +58,16 @@ def with_our_controls(xml: str, *, renew: bool = False) -> str:
     end = bare.lower().rindex("</view")
     is_complete = config.flag and EXPLANATION in names
     return xml if is_complete else f"{bare[:end].rstrip()}\n{block}{bare[end:]}"
+
+
+def _object_for_the_flag(config: LabellingConfig) -> str:
+    """Return the name of an object that is shown once. Where all are repeated, the first item's has to serve."""
+    attached = (
+        control.numbered(name, 0) for control in config.controls for name in control.objects if name in config.sources
+    )
+    single = [name for name, one in config.sources.items() if not one.over and one.tag in _ATTACHABLE]
+    first = config.controls[0].objects[0]
+    return first if first in single else next(chain(single, attached), first)
 
 
 def difference(old: str, new: str) -> str:
