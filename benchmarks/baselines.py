@@ -3,20 +3,17 @@
 from functools import cache
 
 from sentence_transformers import SentenceTransformer
-from sklearn.feature_extraction.text import TfidfVectorizer
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
 from sklearn_crfsuite import CRF
 
-from benchmarks.items import label_of, text_of
+from benchmarks.items import text_of
 from recommender.encoders.catalogue import ENGLISH
+from recommender.evaluation.usual import fit_tfidf
+from recommender.tasks.kinds import target_of
 
 
 def tfidf(seen, asked):
     """Label Studio's scikit-learn example."""
-    model = make_pipeline(TfidfVectorizer(ngram_range=(1, 3), token_pattern=r"\w+"), LogisticRegression(alpha=0.1))
-    model.fit([*map(text_of, seen)], [*map(label_of, seen)])
-    return [{(None, None, label)} for label in model.predict([*map(text_of, asked)])]
+    return fit_tfidf(seen, target_of("text"))(asked)
 
 
 def crf(seen, asked):

@@ -18,12 +18,13 @@ from recommender.bases.sklearn import SklearnSettings
 from recommender.config import Settings
 from recommender.domain.documents import Advice, Entry, Label, Reply, Span
 from recommender.errors import BadInputError, ConfigError, describe, shorten
+from recommender.projects.model_file import load_model, save_model
 from recommender.projects.offline import OfflineProject
 from recommender.suggesting.finding import Question
 from recommender.tasks.kinds import ApiJob, target_for_job
-from recommender.tasks.values import document_of, host_marks, label_of
+from recommender.tasks.values import HOST, document_of, host_marks, label_of
 
-__all__ = ["Advice", "Recommender", "Reply", "wrap"]
+__all__ = ["Advice", "Recommender", "Reply", "load", "wrap"]
 
 Texts = str | Sequence[str | Sequence[str]]
 # A label, labels, spans as (start, end, label), or relations as (span, span, label). Also an answer's span, a number,
@@ -65,6 +66,11 @@ def wrap(
     listed = tuple(Label(name, name, text) for name, text in names.items()) or None
     target = target_for_job(job, listed, checked, texts=texts, several=several)
     return Recommender(OfflineProject(checked, target, folder=None if folder is None else Path(folder)))
+
+
+def load(path: str | PathLike[str]) -> Recommender:
+    """Return a model that `Recommender.save`, `recommender save` or the dashboard has written."""
+    return Recommender(load_model(Path(path)))
 
 
 def _settings_of(base: Any) -> Any:
@@ -113,7 +119,7 @@ class Recommender:
     """What `wrap` returns. Use it in a `with` block, or call `close`, to free its memory at once."""
 
     def __init__(self, project: OfflineProject) -> None:
-        self._project = project
+        self.project = project
         self.close: Callable[[], Any] = weakref.finalize(self, project.close)
 
     def __enter__(self) -> Self:
@@ -128,28 +134,28 @@ class Recommender:
         Returns a key. Learning under the same key again replaces the decision.
         """
         entry = self._entry(text, decision, spans, key)
-        self._project.add([entry])
+        self.project.add([entry])
         return entry.key
 
     def learn_all(self, decided: Iterable[tuple[Texts, Decision]] | Mapping[Texts, Decision]) -> list[str]:
         """Learn pairs of a text and a decision, or a data frame of those columns. All of them are learnt, or none."""
-        count = len(self._project.target.fields)
+        count = len(self.project.target.fields)
         rows = decided.items() if isinstance(decided, Mapping) else _rows(decided, "learn_all", count + 1)
         entries = [self._entry(*_split(row, count), (), None) for row in rows]
-        self._project.add(entries)
+        self.project.add(entries)
         return [entry.key for entry in entries]
 
     def forget(self, key: str) -> None:
         """Unlearn the decision with this key. The key may be used again."""
-        self._project.forget(_checked_key(key))
+        self.project.forget(_checked_key(key))
 
     def rename(self, old: str | Iterable[str], new: str) -> None:
         """Count the decisions with one label, or with any of several, as `new`."""
-        self._project.relabel(_labels(old), label_of(new))
+        self.project.relabel(_labels(old), label_of(new))
 
     def undo_rename(self, old: str | Iterable[str]) -> None:
         """Count the decisions with these labels as they were given again."""
-        self._project.relabel(_labels(old), None)
+        self.project.relabel(_labels(old), None)
 
     def suggest(self, text: Texts, *, spans: Sequence[Span] = (), wait: bool = True) -> Reply:
         """Return the suggestions for one item. `spans` are the regions to label or to relate.
@@ -158,29 +164,40 @@ class Recommender:
         """
         return self._replies([self._question(text, spans)], wait=wait)[0]
 
-    def suggest_all(self, texts: Iterable[Texts], *, wait: bool = True) -> list[Reply]:
-        """Return a reply for each item of a list, of a column, or of a data frame with a column for each text."""
-        items = _rows(texts, "suggest_all", len(self._project.target.fields))
-        return self._replies([self._question(text, ()) for text in items], wait=wait)
+    def suggest_all(self, texts: Iterable[Texts], *, wait: bool = True, options: int = 3) -> list[Reply]:
+        """Return a reply for each item of a list, of a column, or of a data frame with a column for each text.
 
-    def _replies(self, questions: Sequence[Question], *, wait: bool) -> list[Reply]:
+        Each advice lists up to this many `options`.
+        """
+        items = _rows(texts, "suggest_all", len(self.project.target.fields))
+        return self._replies([self._question(text, ()) for text in items], wait=wait, options=options)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write the model as one file. It holds the texts that have been learnt, because explanations cite them."""
+        save_model(self.project, Path(path))
+
+    def _replies(self, questions: Sequence[Question], *, wait: bool, options: int = 3) -> list[Reply]:
         if wait:
-            self._project.fit()
-        return self._project.replies(questions, wait=wait)
+            self.project.fit()
+        return self.project.replies(questions, wait=wait, most=options)
 
     def _question(self, text: Texts, spans: Sequence[Span]) -> Question:
-        document = document_of(secrets.token_hex(8), text, self._project.target)
-        return Question(document, host_marks(spans, document))
+        document = document_of(secrets.token_hex(8), text, self.project.target)
+        return Question(*self.project.task.adopt(document, (), host_marks(spans, document)))
 
     def _entry(self, text: Texts, decision: Decision, spans: Sequence[Span], key: str | None) -> Entry:
-        target = self._project.target
+        target = self.project.target
         document = document_of(secrets.token_hex(8) if key is None else _checked_key(key), text, target)
         if isinstance(decision, Mapping | bytes) or nw.dependencies.is_into_dataframe(decision):
             raise BadInputError(
                 f"A {type(decision).__name__} is no decision. Give a label, or a list of labels or spans."
             )
-        marks = (*host_marks(spans, document), *self._project.task.marks_of(decision, document))
-        listed = [label.value for label in target.labels or ()]
+        given = [*host_marks(spans, document), *self.project.task.marks_of(decision, document)]
+        own, hosts = (
+            [mark for mark in given if (mark.target == HOST != target.name) == is_host] for is_host in (False, True)
+        )
+        document, marks = self.project.task.adopt(document, own, hosts)
+        listed = [] if target.is_open else [label.value for label in target.labels or ()]
         if unknown := [label for mark in marks for label in mark.labels if listed and label not in listed]:
             raise BadInputError(f"{shorten(unknown[0])!r} is none of the labels: {shorten(', '.join(listed), 200)}")
         return Entry(document.key, document, tuple(dict.fromkeys(marks)), stamp=time.time_ns() // 1000)

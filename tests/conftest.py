@@ -36,7 +36,8 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(items):
     """Each of the test processes would start a Label Studio of its own, and a file's tests share their fixtures."""
     for item in items:
-        item.add_marker(pytest.mark.xdist_group("studio" if "studio" in item.fixturenames else str(item.path)))
+        shares_studio = "studio" in item.fixturenames and item.path.name != "test_gallery.py"
+        item.add_marker(pytest.mark.xdist_group("studio" if shares_studio else str(item.path)))
 
 
 @pytest.fixture(scope="session")

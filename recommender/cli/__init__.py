@@ -7,7 +7,7 @@ from typing import Annotated
 
 import typer
 
-from recommender.cli import connect, finish, hosting, project, serve, simulate
+from recommender.cli import connect, files, finish, hosting, project, serve, simulate
 from recommender.errors import RecommenderError
 
 app = typer.Typer(
@@ -17,14 +17,16 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
 )
 _PANELS: dict[str, tuple[Callable[..., None], ...]] = {
-    "Start": (serve.serve, serve.urls, simulate.simulate, connect.manifest, connect.doctor),
+    "Start": (serve.serve, serve.urls, connect.manifest, connect.doctor),
+    "Files": (files.inspect, simulate.simulate, files.predict),
     "Projects": (
         project.status,
         project.plan,
         finish.finish,
         project.rename,
-        project.import_,
-        project.export,
+        files.import_,
+        files.export,
+        files.save,
         simulate.tune,
     ),
     "Hosting": (serve.prepare, serve.worker, hosting.backup, hosting.restore, hosting.move, hosting.release_base),

@@ -10,6 +10,7 @@ import typer
 from recommender.errors import ConfigError, shorten
 
 if TYPE_CHECKING:
+    from recommender.config import Settings
     from recommender.datasets.dataset import Options
     from recommender.projects.installation import Installation
     from recommender.projects.project import Project
@@ -38,6 +39,9 @@ TextColumns = Annotated[
 LabelColumn = Annotated[
     str | None, typer.Option("--label", help="The column, control or LAYER/FEATURE with the labels.")
 ]
+LabelNames = Annotated[
+    str | None, typer.Option(help="The names of the labels 0, 1 and so on, parted by commas, if the file has numbers.")
+]
 Encoding = Annotated[str, typer.Option(help="The encoding of a file without a byte-order mark.")]
 Experts = Annotated[
     list[str] | None, typer.Option("--expert", help="A user whose label settles an item. May be repeated.")
@@ -58,10 +62,10 @@ def opened(data_dir: Path, config: Path | None) -> Iterator[Installation]:
         yield installation
 
 
-def reading_options(texts: list[str] | None, label: str | None, encoding: str) -> Options:
+def reading_options(texts: list[str] | None, label: str | None, encoding: str, names: str | None) -> Options:
     from recommender.datasets.dataset import Options
 
-    return Options(tuple(texts or ()), label, encoding)
+    return Options(tuple(texts or ()), label, encoding, tuple(map(str.strip, names.split(","))) if names else ())
 
 
 def plan_of(experts: list[str] | None, budget: str | None, audit_share: float | None) -> dict[str, Any]:
@@ -79,6 +83,20 @@ def opened_project(data_dir: Path, config: Path | None, workspace: str, wanted: 
 def check_recommender(name: str, choices: Collection[str]) -> None:
     if name not in choices:
         raise ConfigError(f"There is no recommender {shorten(name)!r}. The choices are {', '.join(choices)}.")
+
+
+def check_base(installation: Installation, settings: Settings, *, is_run_twice: bool = False) -> None:
+    """Refuse a remote model that all callers share, if this run would mix its labels with others."""
+    if settings.base and settings.base.trains_shared_model:
+        from recommender.store.trainers import trainer_of
+
+        if is_run_twice or (
+            installation.has_database and trainer_of(installation.database, settings.base.shared_model)
+        ):
+            raise ConfigError(
+                "The base keeps one model for all who train it, so this run would mix its labels with others. "
+                "Use a backend that no project trains, and no --budget."
+            )
 
 
 def address_of(host: str, port: int) -> str:

@@ -1,7 +1,6 @@
-"""The commands on one project: `status`, `plan`, `rename`, `import` and `export`."""
+"""The commands on one project: `status`, `plan` and `rename`."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
@@ -132,50 +131,3 @@ def rename(
         else:
             found.rename(labels[:-1], labels[-1], control=control)
             typer.echo(f"Annotations with {', '.join(labels[:-1])} now count as {labels[-1]}. --undo takes that back.")
-
-
-def import_(
-    file: Annotated[Path, typer.Argument(help="A labelled file.")],
-    project: ProjectId = None,
-    control: options.Control = None,
-    text: options.TextColumns = None,
-    label: options.LabelColumn = None,
-    encoding: options.Encoding = "utf-8",
-    workspace: Workspace = "default",
-    data_dir: DataDir = DATA_DIR,
-    config: Config = None,
-) -> None:
-    """Teach a project the labels in a file. If any row is faulty, nothing is imported."""
-    with opened(data_dir, config) as installation:
-        from recommender.datasets.reading import read_dataset
-
-        dataset = read_dataset(file, options.reading_options(text, label, encoding))
-        held = (found := installation.project(workspace, project)).import_dataset(dataset, control)
-        typer.echo(f"Read {len(dataset.entries):,} items. The project now holds {held:,} from files.")
-        with progress("Learning", 0):
-            found.fit()
-
-
-def export(
-    file: Annotated[Path, typer.Argument(help="Where to write: a .csv, .tsv or .jsonl file.")],
-    resolved: Annotated[
-        bool, typer.Option("--resolved", help="Write one row for each item with its final label, and a report.")
-    ] = False,
-    project: ProjectId = None,
-    control: options.Control = None,
-    workspace: Workspace = "default",
-    data_dir: DataDir = DATA_DIR,
-    config: Config = None,
-) -> None:
-    """Write a project's labels, each marked as a person's, an expert's or the machine's."""
-    with opened(data_dir, config) as installation:
-        from recommender.evaluation.corpus_report import export_resolved, report_path
-        from recommender.files.output import check_output
-
-        for path in (file, report_path(file)) if resolved else (file,):
-            check_output(path, installation.files)
-        found = installation.project(workspace, project)
-        count = export_resolved(found, file, control) if resolved else found.export(file, control)
-        typer.echo(f"Wrote {counted(count, 'row')} to {file}.")
-        if resolved:
-            typer.echo(f"Wrote the report to {report_path(file)}.")

@@ -3,17 +3,12 @@
 import json
 from importlib.resources import files
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import typer
 
 from recommender.cli import options
 from recommender.cli.options import DATA_DIR, Config, Recommender, opened, progress
-from recommender.errors import ConfigError
-
-if TYPE_CHECKING:
-    from recommender.config import Settings
-    from recommender.projects.installation import Installation
 
 
 def simulate(
@@ -23,7 +18,12 @@ def simulate(
     items: Annotated[
         int | None, typer.Option(min=1, help="Use only this many items, from the start of the file.")
     ] = None,
-    size: Annotated[int, typer.Option("--round", min=1, help="How many items are annotated between two fits.")] = 50,
+    size: Annotated[
+        int | None,
+        typer.Option(
+            "--round", min=1, help="How many items are annotated between two fits. By default a twentieth, up to 50."
+        ),
+    ] = None,
     recommender: Recommender = "default",
     budget: options.Budget = None,
     order: Annotated[
@@ -34,6 +34,7 @@ def simulate(
     seed: Annotated[int, typer.Option(help="The seed for the random order and the noise.")] = 0,
     text: options.TextColumns = None,
     label: options.LabelColumn = None,
+    label_names: options.LabelNames = None,
     encoding: options.Encoding = "utf-8",
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
     report: Annotated[Path | None, typer.Option(help="Also write a page with charts to this file.")] = None,
@@ -43,6 +44,7 @@ def simulate(
     """Replay a labelled file, to see what the recommender would have saved."""
     with opened(data_dir, config) as installation:
         from recommender.config import budget_of
+        from recommender.datasets.describing import lines_on
         from recommender.datasets.reading import read_dataset
         from recommender.files.output import check_output, replacing
 
@@ -53,8 +55,10 @@ def simulate(
         )
         if report:
             check_output(report, [path, path.with_name("TypeSystem.xml"), *installation.files])
-        _check_base(installation, settings, is_run_twice=bool(budget))
-        dataset = read_dataset(path, options.reading_options(text, label, encoding))
+        options.check_base(installation, settings, is_run_twice=bool(budget))
+        dataset = read_dataset(path, options.reading_options(text, label, encoding, label_names))
+        if not as_json:
+            typer.echo("\n".join(lines_on(dataset)))
 
         from recommender.evaluation.running import simulate as run
 
@@ -74,6 +78,7 @@ def simulate(
     if as_json:
         typer.echo(json.dumps(facts))
     else:
+        typer.echo("\n".join(result.savings()))
         typer.echo(
             f"{facts['items']:,} items, each scored before it was learnt\n{'':24}{facts['measure']:>9} corrections"
         )
@@ -89,20 +94,6 @@ def simulate(
     if report:
         with replacing(report) as draft:
             draft.write_text(result.to_html(path.name), encoding="utf-8")
-
-
-def _check_base(installation: Installation, settings: Settings, *, is_run_twice: bool) -> None:
-    """Refuse a remote model that all callers share, if this run would mix its labels with others."""
-    if settings.base and settings.base.trains_shared_model:
-        from recommender.store.trainers import trainer_of
-
-        if is_run_twice or (
-            installation.has_database and trainer_of(installation.database, settings.base.shared_model)
-        ):
-            raise ConfigError(
-                "The base keeps one model for all who train it, so this run would mix its labels with others. "
-                "Simulate without --budget, on a backend that no project trains."
-            )
 
 
 def tune(

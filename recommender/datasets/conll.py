@@ -1,90 +1,212 @@
-"""CoNLL and CoNLL-U: a token on each line, and an empty line after each sentence."""
+"""Column files, such as CoNLL and CoNLL-U: a token on each line, and an empty line after each sentence."""
 
+import csv
 import re
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import islice, pairwise
+from pathlib import Path
 
-from recommender.datasets.dataset import Dataset, LabelledFile, Options
+from recommender.datasets.dataset import Dataset
+from recommender.datasets.format import Export, Format, LabelledFile
+from recommender.datasets.tagging import OUTSIDE, Tagged, dataset_of_tagged, spell_spans
 from recommender.domain.documents import Entry
+from recommender.domain.segmentation import segment
 from recommender.errors import BadInputError, shorten
-from recommender.files.text import read_text
-from recommender.tasks.kinds import target_of, task_for
-from recommender.tasks.values import document_of
+from recommender.files.output import replacing
+from recommender.files.sheets import heading
 
+_ENDINGS = (".conll", ".conllu", ".conll03", ".iob", ".iob2", ".bio", ".bioes")
 _UNIVERSAL = ("id", "form", "lemma", "upos", "xpos", "feats", "head", "deprel", "deps", "misc")
-_SPAN_TAG = re.compile(r"([BIESLU])-(.+)")
+_WORD_HEADINGS = ("word", "words", "token", "tokens", "form", "text")
+_PHRASES = frozenset(("NP", "VP", "PP", "ADJP", "ADVP", "SBAR", "PRT", "CONJP", "INTJ", "LST", "UCP", "NC", "VC", "PC"))
+_SAMPLED = 2000
 
-# A word, its tag, and whether a space follows it.
-Sentence = list[tuple[str, str, bool]]
-
-
-def read_conll(file: LabelledFile) -> Dataset:
-    """Read a CoNLL file. Tags such as B-PER spell spans, in IOB, BIO or BIOES. Any others are tags of single tokens."""
-    path, options = file.path, file.options
-    sentences = [sentence for sentence in _sentences(read_text(path, options.encoding), path.name, options) if sentence]
-    if not sentences:
-        raise BadInputError(f"{path.name} holds no sentence.")
-    has_spans = all(tag in ("O", "_") or _SPAN_TAG.fullmatch(tag) for some in sentences for _, tag, _ in some)
-    target, entries = target_of("span" if has_spans else "token"), []
-    task = task_for(target)
-    for key, sentence in enumerate(sentences, 1):
-        text, tokens = "", []
-        for word, _, is_spaced in sentence:
-            tokens.append((len(text), len(text) + len(word)))
-            text += f"{word} " if is_spaced else word
-        tags = [tag for _, tag, _ in sentence]
-        if has_spans:
-            spans = _spans(tokens, tags)
-        else:
-            spans = [(*token, tag) for token, tag in zip(tokens, tags, strict=True) if tag != "_"]
-        document = document_of(str(key), text.rstrip(" "), target, tokens)
-        entries.append(Entry(str(key), document, tuple(task.marks_of(spans, document))))
-    return Dataset(target, entries).with_labels()
+# Each line's number and cells.
+Lines = list[tuple[int, list[str]]]
 
 
-def _sentences(text: str, name: str, options: Options) -> Iterator[Sentence]:
-    sentence: Sentence = []
-    width, has_tabs, word_column = 0, "\t" in text, next(iter(options.texts), None)
-    for number, line in enumerate(re.split("\r\n?|\n", text), 1):
-        cells = [cell.strip() for cell in line.strip().split("\t" if "\t" in line.strip() else None)]
-        if not cells or cells[0] == "-DOCSTART-":
-            yield sentence
-            sentence = []
-        elif not _is_comment(line, has_tabs=has_tabs):
-            width = width or len(cells)
-            if len(cells) != width or width < 2:
-                wanted = max(width, 2)
-                raise BadInputError(f"{name}, line {number}, has {len(cells)} columns, not {wanted}. Correct it.")
-            is_universal = width == len(_UNIVERSAL)
+def _recognises(file: LabelledFile) -> bool:
+    """Under any other ending, go by tags that spell spans, or by short sentences of single words without a header."""
+    if file.ending in _ENDINGS or file.first_objects:
+        return file.ending in _ENDINGS
+    blocks = [*_blocks(file.first_lines, _separator(file))]
+    rows = [cells for block in blocks for _, cells in block]
+    if len(rows) < 2 or 10 * sum(len(cells) == len(rows[1]) > 1 for cells in rows) < 8 * len(rows):
+        return False
+    columns = [*zip(*(cells for cells in rows[_has_header(rows) :] if len(cells) == len(rows[1])), strict=True)]
+    is_worded = all(
+        10 * sum(" " in cell for cell in column) < len(column)
+        for column in columns
+        if not spell_spans(column) and not _is_sentence_name(column)
+    )
+    return is_worded and (
+        any(map(_has_spans, columns))
+        or (len(blocks) > 2 and 2 * len(blocks) < len(rows) and not _has_header(rows) and file.ending != ".csv")
+    )
+
+
+def _separator(file: LabelledFile) -> str | None:
+    lines = [line for line in file.first_lines if line.strip() and not line.startswith(("#", "-DOCSTART-"))]
+    return next(
+        (mark for mark in "\t,;|" if 10 * sum(mark in line.strip()[1:] for line in lines) >= 9 * len(lines) > 0), None
+    )
+
+
+def _blocks(lines: Iterable[str], separator: str | None) -> Iterator[Lines]:
+    block: Lines = []
+    for number, line in enumerate(lines, 1):
+        cells = _cells(line, separator)
+        if not any(cells) or cells[0].upper().startswith("-DOCSTART-"):
+            yield from filter(None, [block])
+            block = []
+        elif not _is_comment(line, cells, separator):
+            block.append((number, cells))
+    yield from filter(None, [block])
+
+
+def _cells(line: str, separator: str | None) -> list[str]:
+    if separator in (",", ";", "|"):
+        return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or ","), [])]
+    if "\t" in line.strip():
+        return [cell.strip() for cell in line.strip().split("\t")]
+    # Label Studio leaves the spaces in a label.
+    return line.strip().split(None, 3) if " -X- _ " in line else line.split()
+
+
+def _is_comment(line: str, cells: Sequence[str], separator: str | None) -> bool:
+    """A token may also start with #, but then has as many cells as any other, and never the form `# key = value`."""
+    is_source = separator == "\t" and len(cells) == 3 and cells[1].startswith("http") and cells[2].startswith("[")
+    return (
+        line.startswith("#")
+        and (is_source or (separator or "\t") not in line)
+        and bool(separator or re.match(r"# ?\S+ = ", line))
+    )
+
+
+def _has_header(rows: Sequence[Sequence[str]]) -> bool:
+    return (
+        any(heading(cell) in _WORD_HEADINGS for cell in rows[0])
+        and any(re.search("tag|label|ner|pos|entit", heading(cell)) for cell in rows[0])
+        and not any(spell_spans([cell]) for cell in rows[0])
+    )
+
+
+def _has_spans(column: Sequence[str]) -> bool:
+    return spell_spans(column) and any("-" in tag[1:2] or "_" in tag[1:2] for tag in column)
+
+
+def _is_sentence_name(column: Sequence[str]) -> bool:
+    return all(re.fullmatch(r"(\D{0,12}\d+)?", cell) for cell in column) and any(column)
+
+
+class _Layout:
+    """Which column holds what. It goes by the options, or else by a header, or else by what the first lines hold."""
+
+    def __init__(self, file: LabelledFile, rows: Sequence[Sequence[str]]) -> None:
+        self.width, self.has_header = Counter(map(len, rows)).most_common(1)[0][0], _has_header(rows)
+        body = [cells for cells in rows[self.has_header :] if len(cells) == self.width] or [rows[0]]
+        columns = [*zip(*body, strict=True)]
+        self.is_universal = self.width == len(_UNIVERSAL) and all(cell[:1].isdecimal() for cell in columns[0])
+        headings = _UNIVERSAL if self.is_universal else [*map(heading, rows[0])] if self.has_header else ()
+        self._names = {str(index + 1): index for index in range(self.width)} | {
+            name: i for i, name in enumerate(headings)
+        }
+        # With a header, a first column of numbers or names says which sentence a token belongs to.
+        self.has_sentences = self.has_header and "sent" in heading(rows[0][0]) and _is_sentence_name(columns[0])
+        is_numbered = self.width > 2 and (self.has_sentences or all(cell.isdecimal() for cell in columns[0]))
+        free = [index for index in range(is_numbered, self.width) if set(columns[index]) - {"_", "-X-", "-"}]
+        spans = [index for index in free if _has_spans(columns[index])]
+        named = next((self._names[name] for name in _WORD_HEADINGS if name in self._names), None)
+        first = next((index for index in free if not spell_spans(columns[index])), int(is_numbered))
+        self.word = self._named(next(iter(file.options.texts), None), first if named is None else named)
+        names = [i for i in spans if not {tag[2:] for tag in columns[i] if tag not in OUTSIDE} <= _PHRASES]
+        empty = [index for index in free if set(columns[index]) == {"O"}]
+        choices = [i for i in names or empty[-1:] or spans or free or [self.width - 1] if i != self.word] or [
+            self.width - 1
+        ]
+        if file.options.label is None and len(choices) > 1 and not self.is_universal:
+            shown = (f"{index + 1} ({', '.join(islice(dict.fromkeys(columns[index]), 3))})" for index in choices)
+            raise BadInputError(
+                f"Say which column of {file.path.name} to read with --label. The choices are {'; '.join(shown)}."
+            )
+        self.tag = self._named(file.options.label, self._names["upos"] if self.is_universal else choices[0])
+
+    def _named(self, name: str | None, usual: int) -> int:
+        if name is not None and heading(name) not in self._names:
+            raise BadInputError(f"There is no column {shorten(name)!r}. The choices are {', '.join(self._names)}.")
+        return usual if name is None else self._names[heading(name)]
+
+
+def _read(file: LabelledFile) -> Dataset:
+    separator = _separator(file)
+    sample = [cells for block in _blocks(islice(file.lines(), _SAMPLED), separator) for _, cells in block]
+    if not sample:
+        raise BadInputError(f"{file.path.name} holds no sentence.")
+    layout = _Layout(file, sample)
+
+    def sentences() -> Iterator[Tagged]:
+        for block in _blocks(file.lines(), separator):
+            lines = [(number, _fitted(cells, layout, f"{file.path.name}, line {number},")) for number, cells in block]
             # Multiword tokens and empty nodes have ids such as 3-4 and 5.1.
-            if not is_universal or cells[0].isdecimal():
-                word = cells[_column(word_column, _UNIVERSAL.index("form") if is_universal else 0, width)]
-                tag = cells[_column(options.label, _UNIVERSAL.index("upos") if is_universal else -1, width)]
-                sentence.append((word, tag, not (is_universal and "SpaceAfter=No" in cells[-1])))
-    yield sentence
+            lines = [
+                (n, cells)
+                for n, cells in lines
+                if (not layout.is_universal or cells[0].isdecimal()) and not (layout.has_header and cells == sample[0])
+            ]
+            for some in _by_sentence(lines) if layout.has_sentences else filter(None, [lines]):
+                words, tags = ([cells[index] for _, cells in some] for index in (layout.word, layout.tag))
+                spaces = (not (layout.is_universal and "SpaceAfter=No" in cells[-1]) for _, cells in some)
+                yield Tagged.of(f"{file.path.name}, line {some[0][0]},", words, tags, spaces)
+
+    return dataset_of_tagged(sentences)
 
 
-def _is_comment(line: str, *, has_tabs: bool) -> bool:
-    """Return whether a line is a comment. A token may also start with #, but never has the form `# key = value`."""
-    return line.startswith("#") and "\t" not in line and (has_tabs or bool(re.match(r"# \S+ = ", line)))
+def _fitted(cells: list[str], layout: _Layout, place: str) -> list[str]:
+    """Return a line's cells. Those beyond the last column belong to a label with spaces, if that spells a span."""
+    last = layout.width - 1
+    if len(cells) > layout.width and layout.tag == last and _has_spans([cells[last]]):
+        return [*cells[:last], " ".join(cells[last:])]
+    if len(cells) != layout.width or layout.width < 2:
+        raise BadInputError(f"{place} has {len(cells)} columns, not {max(layout.width, 2)}. Correct it.")
+    return cells
 
 
-def _column(name: str | None, usual: int, width: int) -> int:
-    if name is None:
-        return usual
-    choices = {str(index + 1): index for index in range(width)}
-    if width == len(_UNIVERSAL):
-        choices |= {heading: index for index, heading in enumerate(_UNIVERSAL)}
-    if name.lower() not in choices:
-        raise BadInputError(f"There is no column {shorten(name)!r}. The choices are {', '.join(choices)}.")
-    return choices[name.lower()]
+def _by_sentence(lines: Lines) -> Iterator[Lines]:
+    """A sentence's name stands on each of its lines, or only on its first."""
+    starts, name = [], None
+    for index, (_, cells) in enumerate(lines):
+        if cells[0] not in ("", name) or not index:
+            starts.append(index)
+            name = cells[0]
+    return (lines[start:end] for start, end in pairwise([*starts, len(lines)]))
 
 
-def _spans(tokens: Sequence[tuple[int, int]], tags: Sequence[str]) -> list[tuple[int, int, str]]:
-    spans: list[tuple[int, int, str]] = []
-    running = None
-    for (start, end), match in zip(tokens, map(_SPAN_TAG.fullmatch, tags), strict=True):
-        if match:
-            goes_on = match[1] in "IEL" and match[2] == running
-            spans.append((spans.pop()[0] if goes_on else start, end, match[2]))
-        running = match[2] if match and match[1] in "BI" else None
-    return spans
+def _write(path: Path, export: Export) -> int:
+    dataset = export.dataset()
+    if dataset.target.kind not in ("span", "token"):
+        raise BadInputError("A CoNLL file holds only spans and token tags. Choose another ending.")
+    with replacing(path) as draft, draft.open("w", encoding="utf-8") as file:
+        for entry in dataset.entries:
+            file.writelines([*_lines_of(entry), "\n"])
+    return len(dataset.entries)
+
+
+def _lines_of(entry: Entry) -> Iterator[str]:
+    """Yield a line for each token. A token is split where a span begins or ends inside it."""
+    text, marks = (
+        entry.document.texts["text"],
+        sorted((m.span, label) for m in entry.marks if m.span for label in m.labels),
+    )
+    if any(first[1] > second[0] for (first, _), (second, _) in pairwise(marks)):
+        raise BadInputError(
+            f"The spans of {shorten(text)!r} overlap, which a CoNLL file cannot hold. Choose another ending."
+        )
+    edges, reached = sorted({0, len(text), *(edge for span, _ in marks for edge in span)}), dict(marks)
+    for start, end in pairwise(edges):
+        label = reached.get((start, end))
+        for number, token in enumerate(segment(part := text[start:end])):
+            yield f"{part[slice(*token)]}\t{('I-' if number else 'B-') + label if label else 'O'}\n"
+
+
+FORMATS = (Format("CoNLL", _recognises, _read, ".conll", _write),)

@@ -1,50 +1,64 @@
 """A labelled file as every format is read into it: one target, and an entry for each item."""
 
-import json
-import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property
-from pathlib import Path
-from typing import Any
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 
+from recommender.datasets.packed import Packed
+from recommender.domain import limits
 from recommender.domain.documents import Entry, Label, Mark, Target
 from recommender.errors import BadInputError, shorten
-from recommender.files.text import read_text
 
 
 @dataclass(frozen=True)
 class Options:
-    """How to read a file. `texts` and `label` name columns or keys; `label` also a control or a feature."""
+    """How to read a file. `texts` and `label` name columns or keys; `label` also a control or a feature.
+
+    `names` are those of the labels 0, 1 and so on, where the file has only numbers.
+    """
 
     texts: tuple[str, ...] = ()
     label: str | None = None
     encoding: str = "utf-8"
+    names: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
 class Dataset:
-    target: Target
-    entries: list[Entry]
+    """`counts` has the uses of each label, and `skipped` the number of items that were left out for each reason."""
 
-    def with_labels(self) -> Dataset:
-        """Return the data set with its labels listed. Spellings that differ only in case become the commonest one."""
-        if self.target.free_text or self.target.listed:
-            return self
-        counts = Counter(label for one in self.entries for mark in self.own(one) for label in mark.labels)
-        usual = {_folded(label): label for label, _ in reversed(counts.most_common())}
+    target: Target
+    entries: Sequence[Entry]
+    counts: dict[str, int] = field(default_factory=dict)
+    format: str = ""
+    skipped: dict[str, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, target: Target, entries: Iterable[Entry]) -> Dataset:
+        """Return a data set with its labels listed. Spellings that differ only in case become the commonest one."""
+        own, hosts = Counter[str](), Counter[str]()
+
+        def counted(entry: Entry) -> Entry:
+            for mark in entry.marks:
+                if mark.target in target.hosts[:1] or (mark.target == target.name and not target.free_text):
+                    for label in mark.labels:
+                        (own if mark.target == target.name else hosts)[label] += 1
+            return entry
+
+        packed = Packed(map(counted, entries))
+        if target.free_text or target.listed:
+            return cls(target, packed, dict(own.most_common(limits.LABELS)))
+        usual = {_folded(label): label for label, _ in reversed(own.most_common())}
 
         def respelt(mark: Mark) -> Mark:
-            if mark.target != self.target.name:
-                return mark
-            return replace(mark, labels=tuple(dict.fromkeys(usual[_folded(label)] for label in mark.labels)))
+            labels = (usual[_folded(label)] for label in mark.labels)
+            return replace(mark, labels=tuple(dict.fromkeys(labels))) if mark.target == target.name else mark
 
-        entries = self.entries
-        if len(usual) < len(counts):
-            entries = [replace(one, marks=tuple(map(respelt, one.marks))) for one in entries]
-        return Dataset(replace(self.target, labels=tuple(Label(v, v) for v in sorted(usual.values()))), entries)
+        if len(usual) < len(own):
+            return cls.of(target, (replace(one, marks=tuple(map(respelt, one.marks))) for one in packed))
+        labels = tuple(Label(value, value) for value in sorted(own))
+        return cls(replace(target, labels=labels), packed, dict((own + hosts).most_common()))
 
     def own(self, entry: Entry) -> Iterator[Mark]:
         return (mark for mark in entry.marks if mark.target == self.target.name)
@@ -65,27 +79,3 @@ def choose_target(choices: Sequence[str], wanted: str | None, name: str) -> str:
 
 def _folded(label: str) -> str:
     return unicodedata.normalize("NFKC", label).casefold().removesuffix(".")
-
-
-@dataclass
-class LabelledFile:
-    """A file to read. Several readers may look at it, so its JSON is parsed only once."""
-
-    path: Path
-    options: Options
-
-    @cached_property
-    def objects(self) -> list[tuple[str, Any]]:
-        """The objects of a JSON array or of JSON Lines, each with its place in the file."""
-        text, name = read_text(self.path, self.options.encoding), self.path.name
-        if text.lstrip().startswith("["):
-            return [(f"{name}, item {number},", one) for number, one in enumerate(parse_json_at(text, name), 1)]
-        lines = ((f"{name}, line {number},", line) for number, line in enumerate(re.split("\r\n?|\n", text), 1))
-        return [(place, parse_json_at(line, place)) for place, line in lines if line.strip()]
-
-
-def parse_json_at(text: str, place: str) -> Any:
-    try:
-        return json.loads(text)
-    except (RecursionError, ValueError) as error:
-        raise BadInputError(f"{place} is not valid JSON: {shorten(str(error), 100)}. Correct or remove it.") from error

@@ -1,35 +1,35 @@
-"""Reads a labelled file of any supported format."""
+"""The registry of file formats, and the reading of a labelled file in any of them."""
 
+from dataclasses import replace
+from functools import cache
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from recommender.datasets.conll import read_conll
-from recommender.datasets.dataset import Dataset, LabelledFile, Options
-from recommender.datasets.records import read_objects, read_rows
+from recommender.datasets import brat, conll, doccano, fasttext, prodigy, spacy_docs, tables, token_lists
+from recommender.datasets.dataset import Dataset, Options
+from recommender.datasets.format import Format, LabelledFile
 from recommender.errors import BadInputError
-from recommender.files.sheets import WORKBOOKS
-from recommender.files.text import suffix_of
 
-_READERS = {
-    **dict.fromkeys((".csv", ".tsv", ".tab", ".txt", *WORKBOOKS), read_rows),
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_objects),
-    **dict.fromkeys((".conll", ".conllu", ".iob", ".iob2", ".bio"), read_conll),
-}
+_BUILT_IN = (brat, spacy_docs, prodigy, doccano, token_lists, fasttext, conll, tables)
+
+
+@cache
+def formats() -> list[Format]:
+    """Return all formats, the most particular first. A plugin registers a sequence of them as an entry point."""
+    plugins = sorted(entry_points(group="recommender.formats"), key=lambda one: one.name)
+    return [
+        *(one for plugin in plugins for one in plugin.load()),
+        *(one for module in _BUILT_IN for one in module.FORMATS),
+    ]
 
 
 def read_dataset(path: Path, options: Options | None = None) -> Dataset:
-    """Return the whole file, or raise an error that names the first row at fault.
-
-    A platform registers the reader of its exports as an entry point that is named after the files' ending. Such a
-    reader is tried first, and returns None for a file that is not its own.
-    """
-    file, suffix = LabelledFile(path, options or Options()), suffix_of(path)
-    plugins = entry_points(group="recommender.formats")
-    for plugin in plugins.select(name=suffix.removeprefix(".")):
-        found: Dataset | None = plugin.load()(file)
-        if found:
-            return found
-    if suffix not in _READERS:
-        endings = dict.fromkeys([*_READERS, *(f".{name}" for name in sorted(plugins.names))])
-        raise BadInputError(f"{path.name} has no ending that tells its format. Use one of {' '.join(endings)}.")
-    return _READERS[suffix](file)
+    """Return the whole file, or raise an error that names the first row at fault."""
+    file = LabelledFile(path, options or Options())
+    if (found := next((one for one in formats() if one.recognises(file)), None)) is None:
+        raise BadInputError(f"{path.name} is in no format that can be read. docs/files.md lists them.")
+    dataset = found.read(file)
+    if not dataset.entries:
+        reasons = "".join(f" Skipped {count:,}: {reason}." for reason, count in file.skipped.items())
+        raise BadInputError(f"{path.name} holds no labelled item.{reasons}")
+    return replace(dataset, format=found.name, skipped=dict(file.skipped))

@@ -1,120 +1,152 @@
-"""Reads files with one item in each row or line: CSV, TSV, workbooks, JSON Lines and JSON arrays."""
+"""Turns records into a data set. A record holds an item's values under the keys of a task's shape."""
 
+import ast
+import json
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
-from recommender.datasets.dataset import Dataset, LabelledFile, Options, parse_json_at
-from recommender.domain.documents import Entry
+from recommender.datasets.dataset import Dataset
+from recommender.domain.documents import Document, Entry, Mark, Target
 from recommender.domain.units import digest
-from recommender.errors import BadInputError
-from recommender.files.sheets import Column, find_columns, missing_columns, read_sheet
+from recommender.errors import BadInputError, shorten
+from recommender.files.objects import Placed, parse_json_at
 from recommender.tasks.kinds import SHAPES, target_of, task_for
-from recommender.tasks.shapes import LABEL, TEXT, Shape
+from recommender.tasks.shapes import Shape
 from recommender.tasks.task import Task
-from recommender.tasks.values import document_of, field_names, host_marks, parts_of
+from recommender.tasks.values import HOST, document_of, field_names, label_of, parts_of, span_of
 
-# Where a record stands in its file, and its values by column.
-Record = tuple[str, dict[str, Any]]
+# Starts a reading of the records. A file may be read twice, so that it need not be held.
+Records = Callable[[], Iterable[Placed]]
+# A record with this key says nothing about the text that it leaves unmarked.
+UNFINISHED = "unfinished"
 
-MACHINE = "machine"
-# The provenances in our own exports with which a row holds no person's final label.
-_UNLEARNT = MACHINE, "disputed", "unfinished", "unlabelled"
-
-_PROVENANCE = Column("provenance", ("provenance",), is_optional=True)
-# A cell of these columns holds JSON only if it starts like this. A cell of any other answer column always does.
-_JSON_STARTS: dict[str, str | tuple[str, ...]] = {
-    "labels": "[",
-    "output": '["',
-    "answer": ("[", "{"),
-    "chosen": (),
-    "rejected": (),
-}
+# In a table, these columns always hold JSON. The others hold it only where a cell looks like it and can be read so.
+_ALWAYS_JSON = ("spans", "tokens", "relations", "head", "tail", "target", "substitutes", "options", "ranking")
+_SOMETIMES_JSON = ("label", "labels", "output", "answer")
+_LOOKS_LIKE_JSON = re.compile(r"""\s*(\[\s*(["'\[{(\]]|\d+\s*,)|\{\s*["'])""")
 
 
-def read_rows(file: LabelledFile) -> Dataset:
-    records = []
-    for row in read_sheet(file.path, _headers(file.options), encoding=file.options.encoding):
-        if row.cells.get("provenance") in _UNLEARNT:
-            continue
-        values: dict[str, Any] = dict(row.cells)
-        for key, cell in row.cells.items():
-            if key in ("text", "label", "output"):
-                row.require(key)
-            if not key.startswith(("text", "provenance")) and key != "label":
-                is_json = cell.strip().startswith(_JSON_STARTS.get(key, ""))
-                values[key] = parse_json_at(cell or "[]", row.place) if is_json else cell
-        records.append((row.place, values))
-    return _dataset(records, file.path.name)
+def dataset_of(records: Records) -> Dataset:
+    """The first record that has an answer settles the kind of task."""
+    tidy = ((place, _tidied(place, values)) for place, values in records())
+    first = next(tidy, None)
+    if first is None:
+        return Dataset(target_of("text"), ())
+    answered = (
+        values
+        for _, values in chain([first], tidy)
+        if any(values[key] not in ([], "") for key in values if not key.startswith(("text", "tokens")))
+    )
+    usual = _shape_of(next(answered, first[1]))
+    count = sum(key.startswith("text") for key in first[1]) + bool(usual.options)
+    task = task_for(target_of(usual.kind, texts=count, several=usual.has_sets, writing=usual.writing))
+    cut, sizes = _separator_of(records) if "labels" in first[1] else None, set[int]()
+
+    def entries() -> Iterator[Entry]:
+        for number, (place, raw) in enumerate(records(), 1):
+            values = _tidied(place, raw)
+            if cut and isinstance(values.get("labels"), str):
+                values["labels"] = [label for label in cut.split(values["labels"]) if label.strip()]
+            try:
+                entry = _entry(str(number), values, usual, task)
+            except (BadInputError, LookupError, TypeError) as error:
+                raise BadInputError(f"{place} cannot be used: {error}. Correct or remove it.") from error
+            sizes.add(len(entry.marks[-1].labels))
+            yield entry
+
+    dataset = Dataset.of(task.target, entries())
+    return replace(dataset, target=replace(dataset.target, several=usual.has_sets and sizes != {1}))
 
 
-def read_objects(file: LabelledFile) -> Dataset:
-    records, headers, by_keys = [], _headers(file.options), dict[tuple[str, ...], dict[str, int] | None]()
-    for place, one in file.objects:
-        if not isinstance(one, dict):
-            raise BadInputError(f"{place} is not a JSON object.")
-        if one.get("provenance") in _UNLEARNT:
-            continue
-        if (keys := tuple(one)) not in by_keys:
-            by_keys[keys] = find_columns(keys, headers, place)
-        if (columns := by_keys[keys]) is None:
-            raise missing_columns(place, headers[-1], keys)
-        records.append((place, {key: one[keys[index]] for key, index in columns.items()}))
-    return _dataset(records, file.path.name)
+def parsed_cell(key: str, value: Any, place: str) -> Any:
+    """Return a table's cell as the list or object that it spells, in JSON or as pandas writes it."""
+    if not isinstance(value, str) or not (
+        key in _ALWAYS_JSON or (key in _SOMETIMES_JSON and _LOOKS_LIKE_JSON.match(value))
+    ):
+        return value
+    with suppress(RecursionError, ValueError):
+        return json.loads(value.strip() or "[]")
+    with suppress(MemoryError, RecursionError, SyntaxError, TypeError, ValueError):
+        return json.loads(json.dumps(ast.literal_eval(value.strip())))
+    return value if key in ("output", "answer") else parse_json_at(value, place)
 
 
-def _headers(options: Options) -> list[list[Column]]:
-    """Return the sets of columns to look for, in order. The last is the plainest, which error messages describe."""
-    keys = field_names(len(options.texts))
-    named = [Column(key, (name,), "--text") for key, name in zip(keys, options.texts, strict=False)]
-    label = LABEL.called(options.label)
-    headers = [
-        [*(named or shape.texts), *(label if column == LABEL else column for column in shape.columns)]
-        for shape in SHAPES
-        if not shape.condition and (not options.label or LABEL in shape.columns or shape.ignores_label_option)
-    ]
-    return [[*header, _PROVENANCE] for header in (*headers, [*(named or [TEXT]), label])]
+def check_words(text: str, start: int, end: int, stored: Any) -> None:
+    """Refuse a span whose stored text is not what its offsets cut out. Tools differ in how they store spacing."""
+    if (
+        isinstance(stored, str)
+        and stored.split() != (words := text[start:end]).split()
+        and stored.replace("\\n", "\n").split() != words.split()
+    ):
+        raise BadInputError(f"its span {shorten(stored)!r} has the offsets of {shorten(words)!r}")
 
 
-def _dataset(records: Sequence[Record], name: str) -> Dataset:
-    if not records:
-        raise BadInputError(f"{name} holds no labelled item.")
-    _split_sets([values for _, values in records if isinstance(values.get("labels"), str)])
-    shapes, entries = [next(shape for shape in SHAPES if shape.fits(values)) for _, values in records], []
-    texts = sum(key.startswith("text") for key in records[0][1]) + bool(shapes[0].options)
-    target = target_of(shapes[0].kind, texts=texts, writing=shapes[0].writing)
-    if shapes[0].has_sets:
-        decisions = (
-            shape.decision(values) for shape, (_, values) in zip(shapes, records, strict=True) if shape.has_sets
-        )
-        target = replace(target, several=any(isinstance(one, list) and len(one) != 1 for one in decisions))
-    task = task_for(target)
-    for number, (shape, (place, values)) in enumerate(zip(shapes, records, strict=True), 1):
-        try:
-            entries.append(_entry(str(number), values, shape, task))
-        except (BadInputError, TypeError) as error:
-            raise BadInputError(f"{place} cannot be used: {error}. Correct or remove it.") from error
-    return Dataset(target, entries).with_labels()
+def _tidied(place: str, record: dict[str, Any]) -> dict[str, Any]:
+    """Return a record with its cells parsed, and with spans under `spans` even if the file calls them labels."""
+    values = {key: parsed_cell(key, value, place) for key, value in record.items()}
+    for key in ("label", "labels"):
+        if isinstance(held := values.get(key), list) and any(isinstance(one, list | dict) for one in held):
+            values["spans"] = values.pop(key)
+    return values
 
 
-def _split_sets(rows: Sequence[dict[str, Any]]) -> None:
-    """Cut a column of sets at semicolons or bars. Commas part the labels only if the column has neither."""
-    cut = re.compile("[;|]" if any(";" in row["labels"] or "|" in row["labels"] for row in rows) else ",")
-    for row in rows:
-        row["labels"] = [label for label in cut.split(row["labels"]) if label.strip()]
+def _shape_of(values: dict[str, Any]) -> Shape:
+    return next(shape for shape in SHAPES if shape.fits(values))
 
 
-def _entry(key: str, values: dict[str, Any], shape: Shape, task: Task) -> Entry:
+def _separator_of(records: Records) -> re.Pattern[str]:
+    """A column of sets is cut at semicolons or bars. Commas part the labels only if the column has neither."""
+    cells = (cell for _, values in records() if isinstance(cell := values.get("labels"), str))
+    return re.compile("[;|]" if any(";" in cell or "|" in cell for cell in cells) else ",")
+
+
+def _entry(key: str, values: dict[str, Any], usual: Shape, task: Task) -> Entry:
+    if usual.kind == "span" and "spans" not in values and not (values.get("label") or values.get("labels")):
+        values["spans"] = []
+    if (shape := usual if usual.fits(values) else _shape_of(values)).kind != usual.kind:
+        raise BadInputError("it has another kind of answer than the rows before")
     if shape.options:
         options, chosen = shape.options(values), parts_of(shape.decision(values))
         named = [options[one] if isinstance(one, int) and 0 <= one < len(options) else one for one in chosen]
         # A file may list the best option first, and that must not be what decides a tie.
         document = document_of(key, [sorted(options, key=digest), values["text"]], task.target)
         return Entry(key, document, tuple(task.marks_of(named, document)))
-    texts = [str(one) if isinstance(one := values.get(field), int) else one for field in task.target.fields]
-    document = document_of(key, texts if len(texts) > 1 else texts[0], task.target, values.get("tokens") or ())
-    if not "".join(document.texts.values()).strip():
+    document = document_in(key, values, task.target)
+    if not any(text.strip() for text in document.texts.values()):
         raise BadInputError("its text is empty")
-    marks = [*host_marks(shape.hosts(values), document), *task.marks_of(shape.decision(values), document)]
-    return Entry(key, document, tuple(dict.fromkeys(marks)))
+    hosts = hosts_in(values, document) if task.target.hosts else []
+    if "spans" in values:
+        values["spans"] = [*_spans_in(values["spans"], document)]
+    marks = [*hosts, *task.marks_of(shape.decision(values), document)]
+    return Entry(key, document, tuple(dict.fromkeys(one for one in marks if one.span or not values.get(UNFINISHED))))
+
+
+def document_in(key: str, values: dict[str, Any], target: Target) -> Document:
+    """Return a record's texts, with its tokens if it gives their places."""
+    texts = [str(one) if isinstance(one := values.get(name), int) else one for name in field_names(len(target.fields))]
+    given = (one for one in values.get("tokens") or () if not isinstance(one, str))
+    tokens = ((one["start"], one["end"]) if isinstance(one, dict) else one for one in given)
+    return document_of(key, texts if len(texts) > 1 else texts[0], target, tokens)
+
+
+def hosts_in(values: dict[str, Any], document: Document) -> list[Mark]:
+    """Return the spans that a record's relations were chosen among. They need no label."""
+    spans = _spans_in(values.get("spans", ()), document)
+    return [Mark(HOST, tuple(map(label_of, filter(None, one[2:]))), span_of(one[:2], document)) for one in spans]
+
+
+def _spans_in(parts: Iterable[Any], document: Document) -> Iterator[Sequence[Any]]:
+    """Yield the start, the end and the label of each span. One with several labels is yielded for each."""
+    for part in parts:
+        if not isinstance(part, dict):
+            yield part
+            continue
+        named = {str(key).lower().removesuffix("_offset").removesuffix("_char"): value for key, value in part.items()}
+        span = span_of([named.get("start", named.get("begin")), named.get("end")], document)
+        check_words(next(iter(document.texts.values())), *span, named.get("text"))
+        labels = next((named[key] for key in ("label", "labels", "type", "tag", "entity") if key in named), None)
+        yield from ((*span, label) for label in (labels or [None] if isinstance(labels, list) else [labels]))

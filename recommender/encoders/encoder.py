@@ -5,7 +5,6 @@ from concurrent.futures import Executor
 from itertools import accumulate
 
 import numpy as np
-from sklearn.feature_extraction.text import HashingVectorizer
 
 from recommender.domain.arrays import Floats, Layout
 from recommender.encoders.cache import VectorCache, cached
@@ -18,6 +17,8 @@ class Encoder:
     """The n-grams catch exact wording, and scripts whose letters a model does not know."""
 
     def __init__(self, models: Sequence[Transformer], cache: VectorCache, pool: Executor) -> None:
+        from sklearn.feature_extraction.text import HashingVectorizer
+
         self._models, self._cache, self._pool = models, cache, pool
         self._ngrams = [
             HashingVectorizer(n_features=_NGRAM_WIDTH, analyzer=analyzer)
@@ -50,5 +51,7 @@ class Encoder:
 
 def _distinct(**options: object) -> Callable[[str], set[str]]:
     """Return an analyser that yields each n-gram once, so that frequent ones do not drown the rest in a long text."""
+    from sklearn.feature_extraction.text import HashingVectorizer
+
     analyse = HashingVectorizer(**options).build_analyzer()
     return lambda text: set(analyse(text))

@@ -5,7 +5,6 @@ from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
 from recommender.domain.arrays import Floats, Ints, unit_length
 from recommender.encoders.catalogue import Checkpoint
@@ -31,6 +30,8 @@ class Transformer:
             self._load(checkpoint, prepare(checkpoint, is_damaged=True))
 
     def _load(self, checkpoint: Checkpoint, folder: Path) -> None:
+        import onnxruntime
+
         self.name, self.folder = folder.name, folder
         self._tokenize, self._unknown = load_tokenizer(folder)
         # Some vocabularies tell a word's first piece by the space before it.

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Executor
 
 import numpy as np
-from sklearn.feature_extraction import FeatureHasher
 
 from recommender.domain.arrays import Floats, Layout
 from recommender.domain.units import Window
@@ -19,6 +18,8 @@ _SKETCH = 384
 
 
 def hashed(features: Iterable[Iterable[str]], width: int = _HASHED_WIDTH) -> Floats:
+    from sklearn.feature_extraction import FeatureHasher
+
     rows: Floats = FeatureHasher(width, input_type="string", dtype=np.float32).transform(features).toarray()
     return rows
 

@@ -3,7 +3,6 @@
 from datetime import UTC, datetime
 from pathlib import Path
 
-from recommender.datasets.transfer import write_records
 from recommender.evaluation.pages import render
 from recommender.files.output import replacing
 from recommender.projects.corpus import Corpus
@@ -22,7 +21,7 @@ def report_on(project: Project, corpus: Corpus) -> str:
 def export_resolved(project: Project, path: Path, control: str | None = None) -> int:
     """Write the corpus to a file, and the report beside it. Return the number of rows."""
     corpus = project.corpus(control)
-    report, count = report_on(project, corpus), write_records(path, corpus.rows())
+    report, count = report_on(project, corpus), corpus.write(path)
     with replacing(report_path(path)) as draft:
         draft.write_text(report, encoding="utf-8")
     return count

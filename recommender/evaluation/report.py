@@ -1,10 +1,11 @@
 """A simulation's results as figures and as one self-contained page."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import Any
 
+from recommender.errors import counted
 from recommender.evaluation.charts import line_chart
 from recommender.evaluation.pages import render
 from recommender.evaluation.simulation import Replay
@@ -17,12 +18,14 @@ from recommender.tasks.scoring import Tally, total
 class Report:
     """The results of a simulation.
 
-    `how` holds the simulation's options. `spent` has the machine's part for each number of experts' items.
+    `how` holds the simulation's options. `spent` has the machine's part for each number of experts' items. `usual`
+    has the name and the tallies of the backend that a team would otherwise use.
     """
 
     replay: Replay
     how: Mapping[str, Any]
     spent: Mapping[int, Tally]
+    usual: tuple[str, Sequence[Tally]] | None = None
 
     @property
     def parts(self) -> dict[str, tuple[str, Sequence[Tally]]]:
@@ -33,7 +36,7 @@ class Report:
             "base_": ("Base alone", replay.blends[BASE_ALONE]),
             "memory_": ("Memory alone", replay.blends[MEMORY_ALONE]),
             "constant_": (f"Best fixed mix ({weight:.0%} base)", replay.blends[weight]),
-        }
+        } | ({"usual_": self.usual} if self.usual else {})
 
     @property
     def rows(self) -> list[tuple[str, float, int]]:
@@ -56,6 +59,14 @@ class Report:
         if self.spent:
             facts |= {"budget": max(self.spent), "machine_score": round(self.spent[max(self.spent)].score, 1)}
         return facts
+
+    def savings(self) -> Iterator[str]:
+        ours = total(self.replay.combined)
+        yield f"Setting {counted(ours.true, 'label')} would have taken {counted(ours.corrections, 'correction')}."
+        if self.usual:
+            saved = (theirs := total(self.usual[1]).corrections) - ours.corrections
+            outcome = f"saves {saved:,}" if saved >= 0 else f"costs {-saved:,} more"
+            yield f"{self.usual[0]}, the usual backend, would have taken {theirs:,}, so the recommender {outcome}."
 
     def to_html(self, name: str) -> str:
         facts, sums = self.facts, {title: list(accumulate(some)) for title, some in self.parts.values()}

@@ -26,6 +26,7 @@ class Replay:
     `flagged` and `unflagged` sum up what was sent to an expert and what was not: whole items, or else single tags.
     """
 
+    entries: list[Entry] = field(default_factory=list)
     combined: list[Tally] = field(default_factory=list)
     blends: dict[float, list[Tally]] = field(default_factory=dict)
     flagged: Tally = field(default_factory=Tally)
@@ -49,6 +50,7 @@ def score_round(project: OfflineProject, entries: Sequence[Entry], replay: Repla
         parts = _by_place(reply, true) if project.online.task.tags_every_word else [(reply, true)]
         replay.flagged += total(tally(one.answers, own) for one, own in parts if one.flagged)
         replay.unflagged += total(tally(one.answers, own) for one, own in parts if not one.flagged)
+    replay.entries += entries
     replay.risks += [reply.risk for reply in replies]
     for weight, outcomes in zip(weights, find_blends(project.online, questions, weights), strict=True):
         tallies = (tally(outcome.answers, true) for outcome, true in zip(outcomes, truths, strict=True))

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 import unicodedata
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from itertools import islice
@@ -11,7 +12,7 @@ from pathlib import Path
 
 from recommender.domain import limits
 from recommender.errors import BadInputError, shorten
-from recommender.files.text import read_bytes, read_text, suffix_of
+from recommender.files.text import read_bytes, read_lines, suffix_of
 
 WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 
@@ -45,13 +46,40 @@ class Column:
 
 @dataclass(frozen=True)
 class Row:
+    """`cells` holds the wanted columns by their keys, and `whole` every cell as it stands in the file."""
+
     place: str
     cells: dict[str, str]
+    whole: list[str]
 
     def require(self, key: str) -> str:
         if not (value := self.cells[key].strip()) or _SPREADSHEET_ERROR.fullmatch(value):
             raise BadInputError(f"{self.place} has {value or 'nothing'} as its {key}. Fill it in, or remove the row.")
         return value
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A table whose header has been found. `columns` says where the wanted ones stand. It can be read many times."""
+
+    name: str
+    headings: list[str]
+    columns: dict[str, int]
+    grid: Grid
+    header_row: int = 0
+
+    def __iter__(self) -> Iterator[Row]:
+        width = len(self.headings)
+        for number, cells in _filled(self.grid):
+            if number <= self.header_row or cells == self.headings:
+                continue
+            place = f"{self.name}, row {number},"
+            if cells == [_BROKEN]:
+                raise BadInputError(f"{place} has a stray quote. Inside a quoted text, write each quote twice.")
+            if len(cells) > width:
+                raise BadInputError(f"{place} has more cells than its header. Put quotes around its text.")
+            whole = cells + [""] * (width - len(cells))
+            yield Row(place, {key: from_text(whole[index]) for key, index in self.columns.items()}, whole)
 
 
 def heading(name: str) -> str:
@@ -86,23 +114,23 @@ def missing_columns(name: str, shape: Sequence[Column], headings: Iterable[str])
 
 def read_sheet(
     path: Path, shapes: Sequence[Sequence[Column]], *, encoding: str = "utf-8", may_lack_header: bool = False
-) -> list[Row]:
+) -> Sheet:
     """Return the rows under the first header that fits one of the shapes. The last shape is the plainest.
 
     With `may_lack_header`, a table of just that shape's width needs none.
     """
-    grids = _sheets(path) if suffix_of(path) in WORKBOOKS else _splits(read_text(path, encoding))
+    grids = _sheets(path) if suffix_of(path) in WORKBOOKS else _splits(path, encoding)
     openings = [list(islice(_filled(grid), _ROWS_ABOVE_HEADER)) for grid in grids]
     for grid, opening in zip(grids, openings, strict=True):
         for number, cells in opening:
             if columns := find_columns(cells, shapes, path.name):
-                body = ((n, row) for n, row in _filled(grid) if n > number and row != cells)
-                return list(_rows(body, columns, len(cells), path.name))
+                return Sheet(path.name, cells, columns, grid, number)
     width, known = len(shapes[-1]), {heading(name) for column in shapes[-1] for name in column.names}
     for grid, opening in zip(grids, openings, strict=True):
         fits = may_lack_header and opening and all(len(cells) == width for _, cells in opening)
         if fits and known.isdisjoint(map(heading, opening[0][1])):
-            return list(_rows(_filled(grid), {column.key: i for i, column in enumerate(shapes[-1])}, width, path.name))
+            keys = [column.key for column in shapes[-1]]
+            return Sheet(path.name, keys, {key: index for index, key in enumerate(keys)}, grid)
     if not any(openings):
         raise BadInputError(f"{path.name} is empty.")
     widest = max((some[0][1] for some in openings if some), key=len)
@@ -114,17 +142,8 @@ def as_text(cell: str) -> str:
     return "'" + cell if _GUARDED.match(cell) else cell
 
 
-def _rows(body: Grid, columns: dict[str, int], width: int, name: str) -> Iterator[Row]:
-    for number, cells in body:
-        if cells == [_BROKEN]:
-            raise BadInputError(
-                f"{name}, row {number}, has a stray quote. Inside a quoted text, write each quote twice."
-            )
-        if len(cells) > width:
-            raise BadInputError(f"{name}, row {number}, has more cells than its header. Put quotes around its text.")
-        values = {key: cells[index] if index < len(cells) else "" for key, index in columns.items()}
-        plain = {key: one[1:] if one[:1] == "'" and _GUARDED.match(one) else one for key, one in values.items()}
-        yield Row(f"{name}, row {number},", plain)
+def from_text(cell: str) -> str:
+    return cell[1:] if cell[:1] == "'" and _GUARDED.match(cell) else cell
 
 
 def _filled(grid: Grid) -> Iterator[tuple[int, list[str]]]:
@@ -152,37 +171,41 @@ def _sheets(path: Path) -> list[Grid]:
     return [[(number, [*map(text, row)]) for number, row in enumerate(sheet, 1)] for sheet in sheets]
 
 
-def _splits(text: str) -> list[Grid]:
-    csv.field_size_limit(limits.TEXT_CHARACTERS)
-    lines = io.StringIO(text, newline="").readlines()
-    return [_Split(lines, separator) for separator in _SEPARATORS]
+def _splits(path: Path, encoding: str) -> list[Grid]:
+    csv.field_size_limit(limits.PART_BYTES)
+    return [_Split(path, encoding, separator) for separator in _SEPARATORS]
 
 
 @dataclass(frozen=True)
 class _Split:
     """A text cut at one separator. Only the separator that finds the header gets to read all of it."""
 
-    lines: list[str]
+    path: Path
+    encoding: str
     separator: str
 
     def __iter__(self) -> Iterator[tuple[int, list[str]]]:
-        lines, first = self.lines, 0
-        while first < len(lines):
-            rest = map(lines.__getitem__, range(first, len(lines)))
-            reader = csv.reader(rest, delimiter=self.separator, skipinitialspace=True, strict=True)
-            reached = first
+        unread, again, taken, reached = read_lines(self.path, self.encoding), deque[str](), list[str](), 0
+
+        def take() -> str:
+            taken.append(again.popleft() if again else next(unread, ""))
+            return taken[-1]
+
+        while True:
             try:
-                for cells in reader:
-                    if self.separator == "\t" and _are_rows(lines[reached : first + reader.line_num], len(cells)):
+                for cells in csv.reader(iter(take, ""), delimiter=self.separator, skipinitialspace=True, strict=True):
+                    if self.separator == "\t" and _are_rows(taken, len(cells)):
                         raise csv.Error("A stray quote has swallowed whole rows.")
                     yield reached + 1, cells
-                    reached = first + reader.line_num
+                    reached += len(taken)
+                    taken.clear()
                 return
             except csv.Error:
                 # Programs that write TSV often leave quotes as they are. Anywhere else it is a fault.
-                cells = lines[reached].rstrip("\r\n").split(self.separator)
-                yield reached + 1, cells if self.separator == "\t" else [_BROKEN]
-                first = reached + 1
+                reached += 1
+                yield reached, taken[0].rstrip("\r\n").split("\t") if self.separator == "\t" else [_BROKEN]
+                again.extendleft(filter(None, taken[:0:-1]))
+                taken.clear()
 
 
 def _are_rows(lines: Sequence[str], width: int) -> bool:

@@ -1,8 +1,12 @@
 """A file's bytes and text."""
 
 import gzip
+import io
 import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
+from typing import BinaryIO, cast
 
 import webencodings
 
@@ -15,15 +19,41 @@ def suffix_of(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
-def read_bytes(path: Path) -> bytes:
+@contextmanager
+def _opened(path: Path) -> Iterator[BinaryIO]:
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            data = file.read(limits.FILE_BYTES + 1)
+            yield cast(BinaryIO, file)
     except (EOFError, OSError, zlib.error) as error:
         raise BadInputError(f"{path.name} cannot be read: {error}") from error
-    if len(data) > limits.FILE_BYTES:
+
+
+def _check_size(path: Path, size: int) -> None:
+    if size > limits.FILE_BYTES:
         raise LimitError(f"{path.name} is larger than the limit of {limits.FILE_BYTES // 1024**2:,} MB. Split it.")
+
+
+def read_bytes(path: Path) -> bytes:
+    with _opened(path) as file:
+        data = file.read(limits.FILE_BYTES + 1)
+    _check_size(path, len(data))
     return data
+
+
+def read_lines(path: Path, encoding: str = "utf-8") -> Iterator[str]:
+    """Yield the lines of what `read_text` returns, with their endings, without holding the whole file."""
+    with _opened(path) as file:
+        try:
+            codec = webencodings.iter_decode([file.read(4)], encoding)[1].codec_info.name
+            file.seek(0)
+            text, size = io.TextIOWrapper(file, codec, newline=""), 0
+            while line := text.readline(limits.FILE_BYTES + 1):
+                yield line if size else line.removeprefix("\ufeff")
+                _check_size(path, size := size + len(line))
+        except LookupError, UnicodeDecodeError:
+            # That names the line at fault.
+            read_text(path, encoding)
+            raise
 
 
 def read_text(path: Path, encoding: str = "utf-8") -> str:

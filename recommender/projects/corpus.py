@@ -4,15 +4,17 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from itertools import batched
+from pathlib import Path
 from typing import Any, get_args
 
-from recommender.datasets.transfer import records_of
-from recommender.domain.documents import Mark, Target
+from recommender.datasets.transfer import records_of, write_export
+from recommender.domain.documents import Entry, Mark, Target
 from recommender.experts.agreement import Agreement, agreement_of
 from recommender.experts.notices import CAUSES
 from recommender.experts.resolving import Item, Provenance, Vote, items_of, labelled_items
 from recommender.projects.context import Context
 from recommender.projects.history import History, history_of
+from recommender.projects.transfer import export_of
 from recommender.store.pool import DocumentState, MachineLabels
 from recommender.tasks.explanation import summary_of
 from recommender.tasks.fields import with_fields
@@ -57,6 +59,16 @@ class Corpus:
             data = self._project.pool.data_of([item.document.key for item, _ in some])
             for item, provenance in some:
                 yield from self._rows_of(item, provenance, data)
+
+    def write(self, path: Path) -> int:
+        """Return the number of rows or items. A format that cannot mark an item as unsettled leaves it out."""
+        rows, settled = (
+            list(self.rows()),
+            [(item, how) for item, how in self._items if how in _SETTLED and item.deciding],
+        )
+        entries = [(Entry(item.document.key, item.document, item.deciding[-1].marks), False) for item, _ in settled]
+        records = [row for row in rows if row["provenance"] in _SETTLED]
+        return write_export(path, rows, export_of(self._project, self._task.target, records, entries))
 
     def summary(self) -> Summary:
         counts = Counter(provenance for _, provenance in self._items)

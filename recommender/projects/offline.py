@@ -8,10 +8,12 @@ import time
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from functools import cache, partial
+from itertools import batched
 from pathlib import Path
 from typing import Self
 
 from recommender.config import Config, Settings
+from recommender.datasets.dataset import Dataset
 from recommender.domain.documents import Reply, Target
 from recommender.encoders.loading import Encoders, Models
 from recommender.errors import BaseError, ConfigError
@@ -97,6 +99,13 @@ class OfflineProject(Project):
             [self.target] = self.define([target])
             self.task, self.close = task_for(self.target), cleanup.pop_all().close
 
+    @classmethod
+    def taught(cls, settings: Settings, dataset: Dataset) -> Self:
+        project = cls(settings, dataset.target)
+        for some in batched(dataset.entries, 2000, strict=False):
+            project.add(some)
+        return project
+
     def __enter__(self) -> Self:
         return self
 
@@ -112,7 +121,7 @@ class OfflineProject(Project):
         self.rename(old, new)
         [self.target] = targets_of(self.log)
 
-    def replies(self, questions: Sequence[Question], *, wait: bool = True) -> list[Reply]:
+    def replies(self, questions: Sequence[Question], *, wait: bool = True, most: int = 3) -> list[Reply]:
         """Return a reply to each question. Without `wait`, a slow base is given up on as it is in the server."""
-        options = SuggestOptions(math.inf if wait else time.monotonic() + _DAY, by_document=True)
+        options = SuggestOptions(math.inf if wait else time.monotonic() + _DAY, by_document=True, most=most)
         return [reply or Reply() for reply in self.suggest(self.target, questions, options)]

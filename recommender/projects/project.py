@@ -12,6 +12,7 @@ from recommender.errors import ConfigError
 from recommender.projects import (
     errands,
     finishing,
+    labelling,
     outlook,
     planning,
     predicting,
@@ -66,6 +67,8 @@ class Project(Context):
     import_dataset = transfer.import_dataset
     overwritten_by = transfer.overwritten_by
     export = transfer.export
+    labels_of = transfer.labels_of
+    label_file = labelling.label_file
     view_counts = reporting.view_counts
     queued = reporting.queued
     reviews = reviewing.reviews

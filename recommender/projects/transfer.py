@@ -1,20 +1,25 @@
 """Imports a labelled file into a project, and exports a project's labels to a file."""
 
+from collections.abc import Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from recommender.datasets.dataset import Dataset
-from recommender.datasets.records import MACHINE
-from recommender.datasets.transfer import entries_for, records_of, write_records
-from recommender.domain.documents import Entry
+from recommender.datasets.format import Export
+from recommender.datasets.records import UNFINISHED
+from recommender.datasets.tables import MACHINE
+from recommender.datasets.transfer import dataset_of_records, entries_for, records_of, write_export
+from recommender.domain.documents import Entry, Target
 from recommender.projects.context import Context
 from recommender.projects.recording import add
 from recommender.store.directory import entries_by_author
 from recommender.store.log import IMPORTED
+from recommender.store.notes import CONFIG
 from recommender.store.pool import MachineLabels
 from recommender.store.targets import targets_of
-from recommender.suggesting.online import authority_of
-from recommender.tasks.fields import with_fields
+from recommender.suggesting.online import authority_of, taught_by
 from recommender.tasks.kinds import task_for
+from recommender.tasks.task import Task
 
 
 def import_dataset(project: Context, dataset: Dataset, control: str | None = None) -> int:
@@ -38,16 +43,59 @@ def _entries_of(project: Context, dataset: Dataset, control: str | None) -> list
 
 def export(project: Context, path: Path, control: str | None = None) -> int:
     """Write people's labels and the machine's to a file, each with its provenance. Return the number of rows."""
-    target, pool, settings = project.target_named(control), project.pool, project.settings
-    entries = ((with_fields(c.entry, target), authority_of(c, settings)) for c in project.log.changes() if c.entry)
-    sources = [(e.document, e.marks, "expert" if authority > 0 else "human", e.author) for e, authority in entries]
-    unlabelled = (one for one in pool.states().values() if not one.labelled)
-    written = {one.key: tuple(labels.marks) for one in unlabelled if (labels := MachineLabels.of(one.machine))}
-    sources += [(item.document, written[item.key], MACHINE, "") for item in pool.entries([*written])]
-    task = task_for(target)
-    records = (
-        {"document": document.key, **record, "provenance": provenance, "annotator": author}
-        for document, marks, provenance, author in sources
-        for record in records_of(document, marks, task)
+    target = project.target_named(control)
+    sources, task = [*_by_people(project, target), *_by_machine(project)], task_for(target)
+    records = [
+        {"document": entry.document.key, **record, "provenance": provenance, "annotator": entry.author}
+        | ({UNFINISHED: True} if _is_unfinished(entry, task) else {})
+        for entry, provenance in sources
+        for record in records_of(entry.document, entry.marks, task)
+    ]
+    by_people = [one for one in records if one["provenance"] != MACHINE]
+    entries = [(entry, provenance == MACHINE) for entry, provenance in sources]
+    return write_export(path, records, export_of(project, target, by_people, entries))
+
+
+def export_of(
+    project: Context, target: Target, records: Sequence[dict[str, Any]], entries: Sequence[tuple[Entry, bool]]
+) -> Export:
+    config, platform = CONFIG.value_or(project.log, ""), project.log.endpoint.platform
+    return Export(
+        lambda: dataset_of_records(records), target.name, platform, lambda: entries, project.pool.data_of, config
     )
-    return write_records(path, records)
+
+
+def labels_of(project: Context, control: str | None = None) -> Dataset:
+    """Return people's labels for one target as a file would hold them. Those of experts come last, and so prevail."""
+    task = task_for(target := project.target_named(control))
+    entries = (entry for entry, _ in sorted(_by_people(project, target), key=lambda one: one[1] == "expert"))
+    return dataset_of_records(
+        [
+            record | ({UNFINISHED: True} if _is_unfinished(entry, task) else {})
+            for entry in entries
+            for record in records_of(entry.document, entry.marks, task)
+        ]
+    )
+
+
+def _by_people(project: Context, target: Target) -> Iterator[tuple[Entry, str]]:
+    settings = project.settings
+    for change in project.log.changes():
+        if entry := taught_by(change, target, project.log):
+            yield entry, "expert" if authority_of(change, settings) > 0 else "human"
+
+
+def _by_machine(project: Context) -> Iterator[tuple[Entry, str]]:
+    unlabelled = (one for one in project.pool.states().values() if not one.labelled)
+    written = {one.key: tuple(labels.marks) for one in unlabelled if (labels := MachineLabels.of(one.machine))}
+    return ((Entry(item.key, item.document, written[item.key]), MACHINE) for item in project.pool.entries([*written]))
+
+
+def _is_unfinished(entry: Entry, task: Task) -> bool:
+    """Return whether a person may not have read all of a document, so that its unmarked text says nothing."""
+    return (
+        bool(entry.author)
+        and task.family in ("span", "relation")
+        and not task.target.free_text
+        and all(mark.span for mark in entry.marks)
+    )

@@ -60,6 +60,8 @@ USER_NAMES = Note("users", dict[str, str])
 VIEWS = Note("views", dict[str, str])
 # Why each of some documents was passed over, and each of some controls is left alone.
 SKIPPED, LEFT_ALONE = Note("skipped", dict[str, str]), Note("left alone", dict[str, str])
+# The labelling config that the platform last sent.
+CONFIG = Note("config", str)
 # Whether any document shows something that cannot be read.
 PARTLY_READ = Note("partly read", bool)
 

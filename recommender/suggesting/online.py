@@ -8,7 +8,7 @@ from itertools import islice
 
 from recommender.bases.guard import Guard
 from recommender.config import Settings, Writing
-from recommender.domain.documents import Mark, Target
+from recommender.domain.documents import Entry, Mark, Target
 from recommender.domain.units import Example
 from recommender.encoders.loading import Encoders
 from recommender.learning.snapshot import Snapshot
@@ -41,6 +41,16 @@ def authority_of(change: Change, settings: Settings) -> int:
     if author == CURATOR:
         return 1 if change.finished else -1
     return int(author in settings.experts)
+
+
+def taught_by(change: Change, target: Target, log: Log) -> Entry | None:
+    """Return a change's entry under the target's fields. One that is known to be finished has a mark that says so."""
+    if (entry := change.entry) is None:
+        return None
+    if change.finished and log.takes_unfinished_work and target.kind != "sentence":
+        finish = Mark(target.name, (), order=max(mark.order for mark in entry.marks))
+        entry = replace(entry, marks=(*entry.marks, finish))
+    return with_fields(entry, target)
 
 
 class OnlineLearner:
@@ -124,11 +134,8 @@ class OnlineLearner:
             return has_news
 
     def _examples(self, change: Change) -> list[Example]:
-        entry = None if change.audit else change.entry
-        if entry and change.finished and self.log.takes_unfinished_work and not self.task.labels_whole_texts:
-            finish = Mark(self.target.name, (), order=max(mark.order for mark in entry.marks))
-            entry = replace(entry, marks=(*entry.marks, finish))
-        examples = self.task.examples(change.key, entry and with_fields(entry, self.target))
+        entry = None if change.audit else taught_by(change, self.target, self.log)
+        examples = self.task.examples(change.key, entry)
         if forgotten := [one for one in change.forgotten if one.target == self.target.name]:
             # A place whose label was forgotten must not teach that nothing is there.
             examples = [

@@ -16,7 +16,7 @@ from recommender.tasks.explanation import Explainer
 from recommender.tasks.showing import labels_by_place, not_yet_marked
 from recommender.tasks.task import Outcome, Place
 
-_OPTIONS, _LEAST_ALTERNATIVE = 3, 0.01
+_LEAST_ALTERNATIVE = 0.01
 # How many earlier risks a flag is ranked against, and how many a request must bring for its own to count.
 _USUAL, _FEWEST_OWN = 100, 20
 
@@ -27,7 +27,7 @@ class SuggestOptions:
 
     `share` replaces the setting `expert_share`. With `by_document`, it counts documents and not single suggestions.
     `with_decided` keeps the advice on what a person has labelled already. `record` stores the reply as what was served.
-    Without `explain`, the reply holds only the chosen labels.
+    Without `explain`, the reply holds only the chosen labels, and otherwise alternatives up to `most` labels in all.
     """
 
     deadline: float = math.inf
@@ -36,6 +36,7 @@ class SuggestOptions:
     with_decided: bool = False
     record: bool = True
     explain: bool = True
+    most: int = 3
 
 
 def replies_to(
@@ -159,7 +160,7 @@ def _reply(
         offered = tuple(
             Option(label, round(score, 4), explainer.explain(finding, precedents, rank) if options.explain else "")
             for rank, (label, score) in enumerate(
-                suggestion.ranked[: max(suggestion.chosen, _OPTIONS * options.explain)]
+                suggestion.ranked[: max(suggestion.chosen, options.most * options.explain)]
             )
             if rank < suggestion.chosen or (score >= _LEAST_ALTERNATIVE and online.task.is_offered(label))
         )

@@ -14,7 +14,7 @@ from recommender.encoders.loading import Encoders
 from recommender.files.sheets import Column
 from recommender.tasks.reading import Reading, WarmUp, hull
 from recommender.tasks.regions import by_window, key_of, mentions_of
-from recommender.tasks.shapes import LABEL, SPANS, TOKENS, Shape, Values
+from recommender.tasks.shapes import LABEL, SPANS, TOKENS, Shape
 from recommender.tasks.task import Outcome, Passage, Place, Sample, Task, example_of
 from recommender.tasks.values import RELATION_KEYS, by_keys, host_marks, label_of, span_record, triples_of
 from recommender.tasks.windows import Windows
@@ -29,10 +29,6 @@ _MOST_TOKENS_ACROSS_WINDOWS = 30
 _HEAD, _TAIL, _RELATIONS = (Column(name, (name,)) for name in ("head", "tail", "relations"))
 
 
-def _listed_spans(values: Values) -> list[Any]:
-    return [span[:2] for span in by_keys(values["spans"], "start", "end")]
-
-
 class Relations(Task):
     job, family, ends = "relation", "relation", 2
     shapes = (
@@ -42,7 +38,6 @@ class Relations(Task):
             "relation",
             (_RELATIONS, SPANS, TOKENS),
             lambda row: by_keys(row["relations"], *RELATION_KEYS),
-            hosts=_listed_spans,
         ),
     )
 

@@ -1,9 +1,10 @@
 """Counts how right suggestions were. Each task fills in a tally for its own kind of answer."""
 
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from recommender.domain.documents import Answer, Mark, Target
+from recommender.domain.documents import Answer, Kind, Mark, Reply, Target
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,3 +42,10 @@ def total(tallies: Iterable[Tally]) -> Tally:
         *((t.items, t.right, t.suggested, t.true, t.corrections, t.gaps, t.gaps_right) for t in tallies), strict=True
     )
     return Tally(*map(sum, columns))
+
+
+def score_of(reply: Reply, kind: Kind, *, several: bool) -> float:
+    """Return how likely a reply needs no correction. For a set of labels, it is the share that is expected to hold."""
+    if kind not in ("text", "sentence", "option"):
+        return math.exp(-reply.risk)
+    return reply.advice[0].score if reply.advice and not several else max(1 - reply.risk, 0)

@@ -11,7 +11,9 @@ from recommender.files.sheets import Column
 Values = Mapping[str, Any]
 
 TEXT = Column(
-    "text", ("text", "sentence", "content", "review", "message", "document", "question", "body", "tweet"), "--text"
+    "text",
+    ("text", "sentence", "content", "review", "message", "document", "question", "body", "tweet", "data"),
+    "--text",
 )
 LABEL = Column(
     "label", ("label", "class", "category", "sentiment", "intent", "topic", "tag", "target", "answer"), "--label"
@@ -24,10 +26,9 @@ TOKENS = Column("tokens", ("tokens",), is_optional=True)
 class Shape:
     """A file has this shape if it has the `texts` and the other `columns`. `decision` reads a row's answer.
 
-    `hosts` reads the spans that the answer was chosen among. With `writing` the answers are texts, and with `has_sets`
-    a row may have several labels. A shape with a `condition` shares its columns with another, and applies to the rows
-    that meet it. Where several shapes fit a header, the lowest `rank` wins. The option `--label` rules out the
-    shapes that have no label column, unless they ignore it. `options` reads those that a row offers.
+    With `writing` the answers are texts, and with `has_sets` a row may have several labels. `options` reads those that
+    a row offers. Where several shapes fit a header, the lowest `rank` wins. The option `--label` rules out the shapes
+    that have no label column, unless they ignore it.
     """
 
     rank: int
@@ -35,13 +36,10 @@ class Shape:
     columns: tuple[Column, ...]
     decision: Callable[[Values], Any]
     texts: tuple[Column, ...] = (TEXT,)
-    hosts: Callable[[Values], Any] = lambda values: ()
     writing: bool = False
     has_sets: bool = False
     ignores_label_option: bool = False
-    condition: Callable[[Values], bool] | None = None
     options: Callable[[Values], Any] | None = None
 
     def fits(self, values: Values) -> bool:
-        has_columns = all(column.is_optional or column.key in values for column in self.columns)
-        return has_columns and (self.condition is None or self.condition(values))
+        return all(column.is_optional or column.key in values for column in self.columns)

@@ -4,6 +4,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,10 +15,9 @@ from recommender.domain.units import NOTHING, Example, Finding, Mention, Space, 
 from recommender.encoders.loading import Encoders
 from recommender.tasks.decoding import span_probabilities
 from recommender.tasks.reading import Reading, SumByEntry, WarmUp
-from recommender.tasks.shapes import LABEL, SPANS, TOKENS, Shape, Values
+from recommender.tasks.shapes import SPANS, TOKENS, Shape
 from recommender.tasks.task import Outcome, Passage, Place, Sample, Task, example_of
 from recommender.tasks.usual_spans import samples_for
-from recommender.tasks.values import SPAN_KEYS, by_keys
 from recommender.tasks.windows import Windows
 from recommender.tasks.word_spaces import TokenSpace
 
@@ -54,17 +54,9 @@ def answers_in(tokens: Sequence[Span], tags: Sequence[Sequence[str]]) -> list[An
     return [((start, end), None, label) for start, end, label in spans]
 
 
-def _has_spans_as_label(values: Values) -> bool:
-    """Return whether a row holds spans under `label`, as in doccano's exports."""
-    return isinstance(values["label"], list) and any(isinstance(one, list | dict) for one in values["label"])
-
-
 class Spans(Task):
     is_exclusive = True
-    shapes = (
-        Shape(4, "span", (SPANS, TOKENS), lambda row: by_keys(row["spans"], *SPAN_KEYS)),
-        Shape(5, "span", (LABEL,), lambda row: by_keys(row["label"], *SPAN_KEYS), condition=_has_spans_as_label),
-    )
+    shapes = (Shape(4, "span", (SPANS, TOKENS), itemgetter("spans")),)
 
     def __init__(self, target: Target, settings: Settings) -> None:
         super().__init__(target, settings)
@@ -84,7 +76,7 @@ class Spans(Task):
 
     @property
     def is_warming_up(self) -> bool:
-        return bool(self._warm_up) and not self._has_samples
+        return bool(self._warm_up) and not (self.learns_samples and self._has_samples)
 
     @property
     def tags_every_word(self) -> bool:

@@ -84,6 +84,8 @@ class Task(ABC):
     has_many_right_answers = False
     # Whether most units are expected to stay unmarked.
     are_marks_rare = False
+    # Whether the learner starts from `samples`.
+    learns_samples = True
     needs_encoder = can_wrap_base = True
     # The name of the score, and what explanations cite before the first annotation.
     measure, prior_knowledge = "F1", "the labels' names"
@@ -117,11 +119,10 @@ class Task(ABC):
         from recommender.learning.label_learner import LabelLearner
         from recommender.learning.model import Method
 
-        return LabelLearner(
-            Method(self.settings, self.new_head(), base, self.plain, self.are_marks_rare, self.samples),
-            spaces,
-            self.labels,
-        )
+        # A base that the team chose knows its labels better than our samples do.
+        self.learns_samples = base is None
+        method = Method(self.settings, self.new_head(), base, self.plain, self.are_marks_rare)
+        return LabelLearner(replace(method, samples=self.samples) if base is None else method, spaces, self.labels)
 
     def samples(self, values: Sequence[str]) -> Sequence[Example]:
         """Return examples of some of the learner's labels that hold before any annotation."""

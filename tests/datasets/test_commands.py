@@ -78,7 +78,7 @@ def test_an_export_that_fails_leaves_the_earlier_one(install, command, tmp_path,
     LabelStudio(install().url, config_of(choices("ab"))).submit("Hello", "a")
     command("export", "out.csv")
     before = {path: path.read_bytes() for path in tmp_path.glob("*out*")}
-    monkeypatch.setattr("recommender.datasets.transfer._cell", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
+    monkeypatch.setattr("recommender.files.rows._guarded", Mock(side_effect=OSError(errno.ENOSPC, "No space left")))
     with pytest.raises(OSError, match="No space"):
         command("export", "out.csv")
     assert {path: path.read_bytes() for path in tmp_path.glob("*out*")} == before

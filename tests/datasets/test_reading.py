@@ -168,13 +168,13 @@ def test_an_inception_export_may_be_gzipped(read):
         ("a.csv", "text,label\ncafé,a\n".encode("cp1252"), "line 2, is not in utf-8"),
         ("a.csv", "", "is empty"),
         ("a.csv", 'text,label\n"Hello, he said "hi"\n', "row 2, has a stray quote"),
-        ("a.csv", "text,labels\nfine,\"['x', 'y']\"\n", "row 2, is not valid JSON"),
+        ("a.csv", "text,labels\nfine,\"['x', 'y\"\n", "row 2, is not valid JSON"),
         ("a.jsonl", '{"text": "a", "label": "b"}\n{"text": "a"', "line 2, is not valid JSON"),
         ("a.jsonl", lines({"text": "a", "spans": [[0, 9, "x"]]}), "line 1, .*outside the text"),
         ("a.conll", "Anna B-PER\nleft\n", "line 2, has 1 columns"),
         ("a.xlsx", "text,label", "no workbook"),
         pytest.param("a.zip", export(xmi_of([Marked("[Zoë|PER] left.")]).encode("cp1252")), "not in UTF-8", id="xmi"),
-        ("a.pdf", "", r"Use one of \.csv"),
+        ("a.pdf", "", "in no format that can be read"),
     ],
 )
 def test_a_fault_is_named_with_its_place(read, name, content, message):
@@ -190,7 +190,7 @@ def test_exported_paraphrases_are_read_back_as_paraphrases(tmp_path, name):
     [entry] = given.entries
     write_records(tmp_path / name, records_of(entry.document, entry.marks, task_for(given.target)))
     again = read_dataset(tmp_path / name)
-    assert (again.target, again.entries) == (given.target, given.entries)
+    assert (again.target, [*again.entries]) == (given.target, [*given.entries])
 
 
 @pytest.mark.parametrize("spans", [[[0, 3], [8, 11]], [{"id": 1, "start": 0, "end": 3}, {"Start": 8, "End": 11}]])

@@ -15,13 +15,20 @@ from recommender.platforms.label_studio.predictions import write_results
 from recommender.platforms.label_studio.tasks import read_document
 from recommender.platforms.label_studio.visibility import shown_of
 from tests.support.label_studio import choices, span_labels
-from tests.support.studio import Project
+from tests.support.studio import Project, label_studio
 
 _TYPED = {"textarea": "A plain answer.", "number": "4.5", "datetime": "2020-01-02"}
 _PAGE = (
     "<style>p {color: navy}</style><h1>Fish &amp; chips 😀</h1><script>x = 1</script>Loose <!-- note -->text"
     "<table><tr><td>🇳🇴 Met <b>Mar</b>ta&nbsp;<i>Ruiz</i> today</td></tr></table><p>Caf&eacute; Norwind<br>Lisbon"
 )
+
+
+@pytest.fixture(scope="module")
+def studio(require, tmp_path_factory):
+    """As it is by default. Its optional validation rejects even the editor's own results for some of these configs."""
+    with label_studio(require, tmp_path_factory.mktemp("gallery"), validates=False) as running:
+        yield running
 
 
 def answers(config, data):
@@ -49,13 +56,9 @@ def answers(config, data):
 
 
 def gist(results):
-    """The editor spells the path to a place in a page in its own way."""
     values = ((one["from_name"], dict(one["value"])) for one in results)
-    ignored = ("start", "end", "globalOffsets")
     return sorted(
-        json.dumps(
-            [name, {k: v for k, v in value.items() if "startOffset" not in value or k not in ignored}], sort_keys=True
-        )
+        json.dumps([name, {k: v for k, v in value.items() if k != "globalOffsets"}], sort_keys=True)
         for name, value in values
     )
 
@@ -108,7 +111,7 @@ def test_other_configs_submit_what_was_suggested(studio, server, page, inner, da
 
 def test_spans_in_a_page_land_on_their_words_across_tags_and_entities(studio, server, page):
     xml = f'<View>{span_labels("a", tag="HyperTextLabels")}<HyperText name="text" value="$text"/></View>'
-    config, wanted = read_config(xml), ["chips", "text", "Marta\xa0Ruiz", "Café", "Lisbon"]
+    config, wanted = read_config(xml), ["chips", "text", "Met", "Marta\xa0Ruiz", "Café", "Lisbon"]
     document = read_document(SentTask(id=1, data={"text": _PAGE}), config)
     spans = [(start := document.texts["$text"].index(words), start + len(words)) for words in wanted]
     taught = write_results(config, document, {"entity": Reply(tuple(Advice.stating("a", span) for span in spans))}, {})
@@ -117,6 +120,6 @@ def test_spans_in_a_page_land_on_their_words_across_tags_and_entities(studio, se
     # The second task is suggested from our own results, and the third from those that the editor has written.
     for _ in range(2):
         highlights = page.frame_locator("iframe.lsf-richtext__iframe").locator(".htx-highlight")
-        expect(highlights).to_have_text(["chips", "text", "Mar", "ta\xa0", "Ruiz", "Café", "Lisbon"])
+        expect(highlights).to_have_text(["chips", "text", "Met", "Mar", "ta\xa0", "Ruiz", "Café", "Lisbon"])
         with page.expect_response(lambda response: "/next" in response.url or "next_task" in response.url):
             assert len(project.submitted(page)) == len(wanted)

@@ -86,9 +86,8 @@ def test_each_layer_gets_suggestions_and_the_flag_reaches_the_curator(server, im
         assert [one for one in exported if one[2]] == [(doubtful, "PER", FLAG)]
         assert {("Lucas Moreau", "PER", None), ("Oslo", "ORG", None)} < set(exported)
 
-        other = project.add(
-            "more.txt", [sentence(0), sentence(0, "Ravi Menon", "Delta Mills"), *(one for one, _ in many(4))]
-        )
+        tickets = "I was charged twice.", "My parcel has not arrived.", "They billed my card two times."
+        other = project.add("more.txt", [sentence(0), sentence(0, "Ravi Menon", "Delta Mills"), *tickets])
         desk = Desk(desk.page, project, other)
         for words, label in [*sentence(0).labels.items(), ("Ravi Menon", "PER"), ("Delta Mills", "ORG")]:
             desk.mark(words, label)
@@ -99,7 +98,7 @@ def test_each_layer_gets_suggestions_and_the_flag_reaches_the_curator(server, im
 
         desk.mark("charged twice", "Billing", layer="Topic")
         desk.mark("not arrived", "Delivery", layer="Topic")
-        recorder.shown(desk, (many(4)[3][0][:50], "Billing"))
+        recorder.shown(desk, (tickets[2], "Billing"))
         desk.mark("works", "VERB", layer="Word")
         recorder.shown(desk, ("works", "VERB"))
         assert not desk.errors()

@@ -2,8 +2,10 @@
 
 import io
 import math
+import time
 import zipfile
 from contextlib import contextmanager
+from itertools import product
 
 import requests
 from cassis import load_cas_from_xmi, load_typesystem
@@ -37,7 +39,7 @@ _BOXES = "elements => elements.map(one => one.getBoundingClientRect().toJSON())"
 # The words, the label and the row of each suggestion in the sidebar. A relation is listed under its source.
 _SUGGESTIONS = """[...document.querySelectorAll("li.list-group-item-action:has([title=Accept])")].map(row => ({
     words: row.querySelector(".labels + span").textContent,
-    label: row.parentElement.previousElementSibling.lastElementChild.textContent,
+    label: row.parentElement.previousElementSibling.lastElementChild.textContent.replace("🤖 ", ""),
     row,
 }))"""
 
@@ -112,11 +114,22 @@ class Project:
         self.call("POST", f"permissions/{user}", params={"roles": role})
 
     def close_for_curation(self, document, *finished):
-        """Curation waits for every annotator, so the document is locked for those who have not worked on it."""
+        """Curation waits for every annotator, so those who have not worked on the document lose that role."""
         members = self.call("GET", "permissions").json()["body"]
-        for user in (one["user"] for one in members if one["role"] == "ANNOTATOR"):
-            state = "COMPLETE" if user in finished else "LOCKED"
-            self.call("POST", f"documents/{document}/annotations/{user}/state", params={"state": state})
+        for user in (one["user"] for one in members if one["role"] == "ANNOTATOR" and one["user"] not in finished):
+            self.call("DELETE", f"permissions/{user}", params={"roles": "ANNOTATOR"})
+
+        def is_closed():
+            # The document's state is worked out in the background, and misses a change that follows another at once.
+            for user, state in product(finished, ("IN-PROGRESS", "COMPLETE")):
+                self.call("POST", f"documents/{document}/annotations/{user}/state", params={"state": state})
+                time.sleep(2)
+            return {"id": document, "state": "ANNOTATION-COMPLETE"} in self._states()
+
+        wait_until(is_closed)
+
+    def _states(self):
+        return [{"id": one["id"], "state": one["state"]} for one in self.call("GET", "documents").json()["body"]]
 
     def add(self, name, lines):
         """Returns the id of a new document with a sentence on each line."""

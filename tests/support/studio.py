@@ -10,9 +10,34 @@ from recommender.errors import RemoteError
 from recommender.platforms.label_studio.api import LabelStudioApi
 from recommender.web.manifest import shipped
 from tests.support.client import Client
+from tests.support.process import Process, free_port
 
 USER, PASSWORD, API_TOKEN = "admin@example.com", "only-for-tests-1", "test-api-token"
 CONFIGS = {path.stem: path.read_text(encoding="utf-8") for path in (shipped() / "label-studio").glob("*.xml")}
+
+
+def label_studio(require, folder, *, validates):
+    """With `validates`, it rejects a prediction that does not fit the config."""
+    port = free_port()
+    program = require(".venv-label-studio/bin/label-studio")
+    environment = {
+        "LABEL_STUDIO_BASE_DATA_DIR": str(folder),
+        **{f"XDG_{kind}_HOME": str(folder / kind) for kind in ("CONFIG", "DATA", "CACHE")},
+        "LABEL_STUDIO_USERNAME": USER,
+        "LABEL_STUDIO_PASSWORD": PASSWORD,
+        "LABEL_STUDIO_USER_TOKEN": API_TOKEN,
+        "LABEL_STUDIO_ENABLE_LEGACY_API_TOKEN": "true",
+        # It may call a backend on loopback, and nothing outside.
+        **dict.fromkeys(["ML_BLOCK_LOCAL_IP", "SSRF_PROTECTION_ENABLED"], "false"),
+        **dict.fromkeys(["COLLECT_ANALYTICS", "LATEST_VERSION_CHECK"], "false"),
+        **dict.fromkeys(["SENTRY_DSN", "FRONTEND_SENTRY_DSN"], ""),
+        "FEATURE_FLAGS_OFFLINE": "true",
+        # Fewer than we ask for.
+        "TASK_API_PAGE_SIZE_MAX": "150",
+        "fflag_feat_utc_210_prediction_validation_15082025": str(validates).lower(),
+    }
+    command = [program, "start", "--no-browser", "--internal-host", "127.0.0.1", "--port", str(port)]
+    return Process(command, port, folder / "log", environment)
 
 
 @contextmanager

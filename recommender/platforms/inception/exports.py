@@ -1,76 +1,118 @@
-"""INCEpTION's export in UIMA CAS XMI."""
+"""Reads INCEpTION's exports: UIMA CAS as XMI or JSON, WebAnno TSV 3, and a project backup with any of those."""
 
 import io
+import re
 import zipfile
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
-from pathlib import Path, PurePosixPath
+from pathlib import PurePosixPath
 
+from cassis import load_cas_from_json, load_typesystem
 from pydantic import BaseModel, ValidationError
 
-from recommender.datasets.dataset import Dataset, LabelledFile, choose_target
+from recommender.datasets.dataset import Dataset, choose_target
+from recommender.datasets.format import Format, LabelledFile
 from recommender.domain import limits
-from recommender.domain.documents import Document, Entry, Mark, Span
-from recommender.errors import BadInputError, LimitError
-from recommender.files.text import read_bytes, suffix_of
-from recommender.platforms.inception.features import TEXT, Feature, find_feature, label_features
+from recommender.domain.documents import Document, Entry, Mark, Span, Target
+from recommender.errors import BadInputError, LimitError, shorten
+from recommender.files.objects import parse_json_at
+from recommender.files.text import read_bytes, read_text
+from recommender.platforms.inception.features import TEXT, find_feature, label_features
+from recommender.platforms.inception.importable import TYPE_SYSTEM, write_xmi
 from recommender.platforms.inception.messages import Metadata, XmiDocument
 from recommender.platforms.inception.reading import read_entry
+from recommender.platforms.inception.webanno_tsv import is_webanno, read_webanno
 
-_TYPE_SYSTEM = "TypeSystem.xml"
+_ENDINGS, _STRUCTURES = (".xmi", ".json", ".tsv"), "%FEATURE_STRUCTURES"
+
+# By LAYER/FEATURE, its target and the documents with its marks.
+Labelled = dict[str, tuple[Target, list[Entry]]]
 
 
-def read_export(file: LabelledFile) -> Dataset:
-    """Read an XMI file beside its type system, or a ZIP of a document or a project. Each sentence becomes an item."""
-    path, options = file.path, file.options
-    files = dict(_unpack(read_bytes(path), path.name) if suffix_of(path) == ".zip" else _beside(path))
-    types = next((data for name, data in files.items() if name.endswith(_TYPE_SYSTEM)), None)
-    if types is None:
-        raise BadInputError(f"{path.name} comes without {_TYPE_SYSTEM}. Export as UIMA CAS XMI, and pass the ZIP.")
-    sources = _sources(files)
-    labelled: dict[str, tuple[Feature, list[Entry]]] = {}
-    for name, feature in _used_features(types.decode("utf-8-sig", errors="replace"), sources).items():
-        read = [read_entry(source, [feature], with_tokens=True) for source in sources]
-        if any(mark.labels and mark.target == feature.key for entry in read for mark in entry.marks):
-            labelled[name] = feature, read
-    feature, read = labelled[choose_target(list(labelled), options.label, path.name)]
-    entries = [part for entry in read for part in _by_sentence(entry, feature.key)]
-    metadata = Metadata(layer=feature.layer, feature=feature.name, project_id=0, anchoring_mode="tokens")
-    target = feature.target(metadata, None)
+def _read(file: LabelledFile) -> Dataset:
+    """Each sentence becomes an item."""
+    path = file.path
+    files = dict(_unpack(read_bytes(path), path.name) if file.ending == ".zip" else _alone(file))
+    types = next(
+        (data.decode("utf-8-sig", errors="replace") for name, data in files.items() if name.endswith(TYPE_SYSTEM)), None
+    )
+    labelled: Labelled = {}
+    for number, (name, data) in enumerate(_documents(files), 1):
+        for feature, (target, entry) in _features_in(name, data, types, number).items():
+            labelled.setdefault(feature, (target, []))[1].append(entry)
+    if not labelled and file.ending == ".zip" and not any(name.endswith(_ENDINGS) for name in files):
+        raise BadInputError(
+            f"{path.name} holds no document that can be read. Export it with UIMA CAS XMI as its secondary format."
+        )
+    used = [
+        name
+        for name, (target, read) in labelled.items()
+        if any(m.labels and m.target == target.name for one in read for m in one.marks)
+    ]
+    if not used:
+        raise BadInputError(f"{path.name} is an export of INCEpTION, but has no annotations.")
+    target, read = labelled[choose_target(used, file.options.label, path.name)]
+    entries = [part for entry in read for part in _by_sentence(entry, target.name)]
     own = [(mark, one.document) for one in entries for mark in one.marks if mark.span and mark.target == target.name]
+    if lost := sum(mark.target == target.name for one in read for mark in one.marks) - len(own):
+        file.skipped["annotations that leave their sentence"] = lost
     if target.kind == "span" and all(mark.span == document.extent for mark, document in own):
-        whole = ((one, [replace(mark, span=None) for mark in one.marks if mark.labels]) for one in entries)
-        entries = [replace(one, marks=tuple(marks)) for one, marks in whole if marks]
-        target = replace(target, kind="text")
-    return Dataset(target, entries).with_labels()
+        whole = ((one, tuple(dict.fromkeys(label for mark in one.marks for label in mark.labels))) for one in entries)
+        entries = [replace(one, marks=(Mark(target.name, labels),)) for one, labels in whole if labels]
+        target = replace(target, kind="text", several=any(len(one.marks[0].labels) > 1 for one in entries))
+    return Dataset.of(replace(target, free_text=""), entries)
 
 
-def _sources(files: Mapping[str, bytes]) -> list[XmiDocument]:
-    """Return each document's largest XMI, which has the most marks. A second copy would be scored as a repeat."""
+def _documents(files: Mapping[str, bytes]) -> list[tuple[str, bytes]]:
+    """Return each document's largest file, which has the most marks. A second copy would be scored as a repeat."""
     by_document = {}
     for name in sorted(files, key=lambda name: len(files[name])):
-        if name.endswith(".xmi") and "INITIAL_CAS" not in name:
-            by_document[name.split("/")[1] if name.startswith("annotation/") else name] = files[name]
-    xmis = (by_document[name] for name in sorted(by_document))
-    return [XmiDocument(xmi=xmi, document_id=number, user_id="file") for number, xmi in enumerate(xmis, 1)]
+        if name.endswith(_ENDINGS) and "INITIAL_CAS" not in name:
+            by_document[name.split("/")[1] if name.startswith(("annotation/", "curation/")) else name] = name
+    return [(name, files[name]) for _, name in sorted(by_document.items())]
 
 
-def _used_features(types: str, sources: list[XmiDocument]) -> dict[str, Feature]:
-    """Return the features of the layers that occur, by LAYER/FEATURE."""
-    features = {}
-    for layer, name in label_features(types):
-        short = layer.rpartition(".")[2]
-        if any(f":{short} ".encode() in source.xmi for source in sources):
-            features[f"{short}/{name}"] = find_feature(types, layer, name)
-    return features
+def _features_in(name: str, data: bytes, types: str | None, number: int) -> dict[str, tuple[Target, Entry]]:
+    """Return a document's marks for each LAYER/FEATURE of the layers that occur in it."""
+    if name.endswith(".tsv"):
+        return read_webanno(re.split("\r\n?|\n", data.decode("utf-8-sig", errors="replace")), name, str(number))
+    if name.endswith(".json"):
+        data, types = _as_xmi(data, name, types)
+    if types is None:
+        raise BadInputError(f"{name} comes without {TYPE_SYSTEM}. Export as UIMA CAS XMI, and pass the ZIP.")
+    source, found = XmiDocument(xmi=data, document_id=number, user_id="file"), {}
+    for layer, feature_name in label_features(types):
+        if f":{(short := layer.rpartition('.')[2])} ".encode() in data:
+            feature = find_feature(types, layer, feature_name)
+            target = feature.target(
+                Metadata(layer=layer, feature=feature_name, project_id=0, anchoring_mode="tokens"), None
+            )
+            entry = read_entry(source, [feature], with_tokens=True)
+            # The first label of a relation's end is its layer.
+            marks = (
+                replace(mark, labels=mark.labels[1:]) if mark.target in feature.ends else mark for mark in entry.marks
+            )
+            found[f"{short}/{feature_name}"] = target, replace(entry, marks=tuple(marks))
+    return found
+
+
+def _as_xmi(data: bytes, name: str, types: str | None) -> tuple[bytes, str]:
+    structures = parse_json_at(text := data.decode("utf-8-sig", errors="replace"), name)
+    if not any("begin" in one or "end" in one for one in structures.get(_STRUCTURES, ()) if isinstance(one, dict)):
+        raise BadInputError(f"{name} is UIMA CAS JSON, but has no annotations.")
+    try:
+        cas = load_cas_from_json(text, load_typesystem(types) if types else None)
+        return cas.to_xmi().encode(), cas.typesystem.to_xml()
+    except Exception as error:  # cassis raises whatever a malformed document happens to cause.
+        raise BadInputError(f"{name} is no UIMA CAS JSON that can be read: {shorten(repr(error), 120)}") from error
 
 
 def _by_sentence(entry: Entry, target: str) -> Iterator[Entry]:
     """Yield the sentences from the first mark to the last: the rest of a document may be unread."""
     spans = [mark.span for mark in entry.marks if mark.target == target and mark.span]
     first, last = min((start for start, _ in spans), default=0), max((end for _, end in spans), default=0)
-    for number, (start, end) in enumerate(entry.document.sentences):
+    for number, (start, end) in enumerate(entry.document.sentences or [(0, len(entry.document.texts[TEXT]))]):
         if end > first and start < last:
             document, marks = _excerpt(entry, f"{entry.document.key}.{number}", start, end)
             yield Entry(document.key, document, (*marks, Mark(target, ())))
@@ -95,10 +137,23 @@ def _start(mark: Mark) -> int:
     return mark.span[0] if mark.span else 0
 
 
-def _beside(path: Path) -> Iterator[tuple[str, bytes]]:
-    yield "document.xmi", read_bytes(path)
-    if (types := path.with_name(_TYPE_SYSTEM)).exists():
-        yield _TYPE_SYSTEM, read_bytes(types)
+def _alone(file: LabelledFile) -> Iterator[tuple[str, bytes]]:
+    """Yield a document under the ending of its format, and any type system that lies beside it."""
+    ending = ".tsv" if _is_tsv(file) else ".json" if _is_json(file) else ".xmi"
+    data = read_bytes(file.path) if ending == ".xmi" else read_text(file.path, file.options.encoding).encode()
+    yield file.path.with_suffix(ending).name, data
+    if (types := file.path.with_name(TYPE_SYSTEM)).exists():
+        yield TYPE_SYSTEM, read_bytes(types)
+
+
+def _is_tsv(file: LabelledFile) -> bool:
+    return any(map(is_webanno, file.first_lines[:5]))
+
+
+def _is_json(file: LabelledFile) -> bool:
+    return file.ending == ".json" and any(
+        re.search(r'"%(TYPES|HEADER|FEATURE_STRUCTURES)"', line) for line in file.first_lines
+    )
 
 
 class _SourceDocument(BaseModel):
@@ -130,13 +185,24 @@ def _unpack(data: bytes, name: str, *, is_outer: bool = True) -> Iterator[tuple[
             if sum(one.file_size for one in members.values()) > limits.FILE_BYTES:
                 raise LimitError(f"{name} unpacks to more than the limit of {limits.FILE_BYTES // 1024**2:,} MB.")
             curated = {path.parent.name for path in members if path.parts[0] == "curation"} - _uncurated(archive)
+            is_backup = any(path.name.startswith("exportedproject") for path in members)
             for path, member in members.items():
                 if path.parts[0] in ("source", "annotation" if path.parent.name in curated else "curation"):
                     continue
                 if path.suffix == ".zip" and is_outer:
                     inner = _unpack(archive.read(member), name, is_outer=False)
                     yield from ((f"{path}/{one}", content) for one, content in inner)
-                elif path.suffix == ".xmi" or path.name == _TYPE_SYSTEM:
+                elif path.name == TYPE_SYSTEM or (
+                    path.suffix in _ENDINGS and (not is_backup or path.parts[0] in ("annotation", "curation"))
+                ):
                     yield str(path), archive.read(member)
     except (ValidationError, zipfile.BadZipFile) as error:
         raise BadInputError(f"{name} is no ZIP file that can be read.") from error
+
+
+FORMATS = (
+    Format("INCEpTION export", lambda file: file.ending == ".zip", _read),
+    Format("UIMA CAS XMI", lambda file: file.ending == ".xmi", _read, ".xmi", write_xmi),
+    Format("UIMA CAS JSON", _is_json, _read),
+    Format("WebAnno TSV 3", _is_tsv, _read),
+)

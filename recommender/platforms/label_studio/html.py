@@ -61,7 +61,10 @@ class Page:
         return node.path, self._offsets.to_units(held) - self._offsets.to_units(node.held)
 
     def _walk(self, parent: LexborNode, numbered: str, named: str, *, is_seen: bool) -> None:
-        """Note the nodes below one, each under a path by numbers and under one by tag names."""
+        """Note the nodes below one, each under a path by numbers and under one by tag names.
+
+        Both are XPath, but the editor finds only the second.
+        """
         if numbered.count("/") > _DEEPEST:
             raise LimitError(f"The HTML is nested more than {_DEEPEST} deep. Simplify it.")
         self._by_path |= dict.fromkeys((numbered, named), self._held)
@@ -86,7 +89,7 @@ class Page:
     def _add(self, text: str, paths: list[str], is_seen: bool) -> None:
         self._by_path |= dict.fromkeys(paths, self._held)
         if is_seen and (text.strip() or not self._is_parted):
-            self._nodes.append(_Node(paths[0], self._length, self._held, len(text)))
+            self._nodes.append(_Node(paths[1], self._length, self._held, len(text)))
             self._show(text.translate(_SPACES))
         self._all.append(text)
         self._held += len(text)

@@ -13,6 +13,7 @@ from recommender.platforms.label_studio.places import Places
 from recommender.platforms.label_studio.tasks import items_in
 from recommender.platforms.label_studio.values import write_labels, write_ranking
 from recommender.platforms.label_studio.visibility import holds, shown_of, spellings
+from recommender.tasks.scoring import score_of
 
 Result = dict[str, Any]
 # By object and span, the id of a region.
@@ -42,7 +43,7 @@ def write_prediction(
         return []
     results = write_results(config, document, replies, {})
     lines = [line for control in shown for line in _lines(config, control, document, replies[control.name])]
-    score = math.prod(_score(control, replies[control.name]) for control in shown) if shown else 0
+    score = math.prod(score_of(replies[one.name], one.kind, several=one.several) for one in shown) if shown else 0
     if notice and version is None:
         score = _HIGHEST_IN_QUEUE / (1 + triaged.priority)
     remarks = write_remarks(config, triaged, lines)
@@ -152,16 +153,6 @@ def _lines(config: LabellingConfig, control: Control, document: Document, reply:
         places = " → ".join(f"“{shorten(text[slice(*span)], 40)}”" for span in (one.span, one.to) if span)
         explanation = one.explanation.removeprefix(FLAG_NOTICE).lstrip()
         yield f"{start}{places}: {explanation}" if places else start + explanation
-
-
-def _score(control: Control, reply: Reply) -> float:
-    """Return how likely the suggestion needs no correction.
-
-    For a set of labels, the share of it that is expected to hold.
-    """
-    if control.kind not in ("text", "option"):
-        return math.exp(-reply.risk)
-    return reply.advice[0].score if reply.advice and not control.several else 1 - reply.risk
 
 
 def _result(control: Control, value: dict[str, Any], item: int = 0, **extras: Any) -> Result:

@@ -14,7 +14,7 @@ from recommender.platforms.label_studio.tasks import check_data, read_document, 
 from recommender.platforms.parsing import decode, parse_json
 from recommender.projects.project import Project
 from recommender.projects.skipping import Skipped
-from recommender.store.notes import LEFT_ALONE, PARTLY_READ, PLATFORM_COUNT, TITLE
+from recommender.store.notes import CONFIG, LEFT_ALONE, PARTLY_READ, PLATFORM_COUNT, TITLE
 from recommender.store.pool import MachineLabels
 
 MACHINE_NOTE = "Machine-labelled."
@@ -107,7 +107,9 @@ def items_of(tasks: Iterable[ReadTask | None]) -> tuple[list[Entry], dict[str, d
 def record_config(project: Project, xml: str) -> tuple[LabellingConfig, list[Target]]:
     """Read a labelling config, and make its controls the project's targets."""
     config = read_config(xml)
-    LEFT_ALONE.update(project.log, config.refusals)
+    if CONFIG.value_or(project.log, "") != xml:
+        LEFT_ALONE.save(project.log, config.refusals)
+        CONFIG.save(project.log, xml)
     if config.media:
         PARTLY_READ.update(project.log, True)
     return config, project.define(config.targets)

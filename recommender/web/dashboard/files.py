@@ -12,10 +12,10 @@ from werkzeug.utils import secure_filename
 
 from recommender.datasets.dataset import Dataset, Options
 from recommender.datasets.reading import read_dataset
-from recommender.datasets.transfer import write_records
 from recommender.domain.progress import Progress
 from recommender.errors import BadInputError, counted, shorten
 from recommender.evaluation.corpus_report import report_on
+from recommender.projects.model_file import save_model
 from recommender.projects.project import Project
 from recommender.store.targets import targets_of
 from recommender.web.dashboard import forms
@@ -28,7 +28,7 @@ def files(uid: str) -> ResponseReturnValue:
     return show(project, "files", export=_fitted(forms.Export(), project), upload=_fitted(forms.Import(), project))
 
 
-@pages.get("/projects/<uid>/files/<any(corpus, annotations, report):what>")
+@pages.get("/projects/<uid>/files/<any(corpus, annotations, report, model):what>")
 def download(uid: str, what: str) -> ResponseReturnValue:
     project = project_with(uid)
     if not (form := _fitted(forms.Export(request.args), project)).validate():
@@ -36,10 +36,12 @@ def download(uid: str, what: str) -> ResponseReturnValue:
     control, ending = form.data.get("control"), "html" if what == "report" else form.ending.data
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder, f"{secure_filename(project.title) or 'project'}-{what}.{ending}")
-        if what == "annotations":
+        if what == "model":
+            save_model(project, path := path.with_suffix(".araida"), control)
+        elif what == "annotations":
             project.export(path, control)
         elif what == "corpus":
-            write_records(path, project.corpus(control).rows())
+            project.corpus(control).write(path)
         else:
             path.write_text(report_on(project, project.corpus(control)), encoding="utf-8")
         return send_file(io.BytesIO(path.read_bytes()), as_attachment=True, download_name=path.name)

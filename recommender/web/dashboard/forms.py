@@ -17,7 +17,16 @@ from wtforms import (
 from wtforms.validators import DataRequired, InputRequired, NumberRange, Optional
 from wtforms.widgets import CheckboxInput, ListWidget, NumberInput, PasswordInput
 
-_FORMATS = {"csv": "CSV", "tsv": "TSV", "jsonl": "JSON Lines"}
+_FORMATS = {
+    "csv": "CSV",
+    "tsv": "TSV",
+    "xlsx": "Excel",
+    "jsonl": "JSON Lines",
+    "parquet": "Parquet",
+    "json": "Label Studio JSON",
+    "conll": "CoNLL",
+    "xmi": "UIMA CAS XMI",
+}
 _BUDGET = "How many items your experts have time for, with the audit: a count such as 2000, or a share such as 10%."
 _AUDIT = "Experts label these random items without a suggestion, which shows how often the machine is wrong."
 _MACHINE_USER = "Create a user in the project for this alone, because an upload replaces all of a user's work."
@@ -103,7 +112,7 @@ class WriteFlags(Form):  # type: ignore[misc]
 
 
 class Import(Form):  # type: ignore[misc]
-    file = FileField("Labelled file", description="A table, JSON Lines, CoNLL, or an export of either platform.")
+    file = FileField("Labelled file", description="A table, JSON, CoNLL, or an export of an annotation tool.")
     control = SelectField("Control")
     text = _text("Column with the text", description="Needed only if it has an unusual name.")
     second_text = _text("Column with the second text")

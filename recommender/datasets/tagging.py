@@ -1,0 +1,68 @@
+"""Words with one tag each, as column files and token lists hold them."""
+
+import re
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+
+from recommender.datasets.dataset import Dataset
+from recommender.domain.documents import Entry, Span
+from recommender.errors import BadInputError
+from recommender.tasks.kinds import target_of, task_for
+from recommender.tasks.values import document_of
+
+_SPAN_TAG = re.compile(r"([BIESLU])[-_](.+)|([BI])", re.IGNORECASE)
+OUTSIDE = ("O", "o", "_", "-")
+
+
+@dataclass(frozen=True)
+class Tagged:
+    """A sentence. `place` says where it stands in its file."""
+
+    place: str
+    text: str
+    tokens: Sequence[Span]
+    tags: Sequence[str]
+
+    @classmethod
+    def of(cls, place: str, words: Iterable[str], tags: Sequence[str], spaces: Iterable[bool]) -> Tagged:
+        text, tokens = "", []
+        for word, is_spaced in zip(words, spaces, strict=False):
+            tokens.append((len(text), len(text) + len(word)))
+            text += f"{word} " if is_spaced else word
+        return cls(place, text.rstrip(" "), tokens, tags)
+
+
+def spell_spans(tags: Iterable[str]) -> bool:
+    """Return whether some tags are such as B-PER and O, in IOB, BIO or BIOES."""
+    return all(tag in OUTSIDE or _SPAN_TAG.fullmatch(tag) for tag in set(tags))
+
+
+def dataset_of_tagged(sentences: Callable[[], Iterable[Tagged]]) -> Dataset:
+    """Tags that do not spell spans are those of single tokens."""
+    has_spans = all(spell_spans(one.tags) for one in sentences())
+    task = task_for(target_of("span" if has_spans else "token"))
+
+    def entries() -> Iterator[Entry]:
+        for key, one in enumerate(sentences(), 1):
+            tagged = [(*token, tag) for token, tag in zip(one.tokens, one.tags, strict=True) if token[0] < token[1]]
+            try:
+                document = document_of(str(key), one.text, task.target, (token[:2] for token in tagged))
+                spans = _spans(tagged) if has_spans else [token for token in tagged if token[2] != "_"]
+                yield Entry(str(key), document, tuple(task.marks_of(spans, document)))
+            except BadInputError as error:
+                raise BadInputError(f"{one.place} cannot be used: {error}. Correct or remove it.") from error
+
+    return Dataset.of(task.target, entries())
+
+
+def _spans(tagged: Iterable[tuple[int, int, str]]) -> list[tuple[int, int, str]]:
+    spans: list[tuple[int, int, str]] = []
+    running = None
+    for start, end, tag in tagged:
+        match = _SPAN_TAG.fullmatch(tag)
+        role, label = ((match[1] or match[3]).upper(), match[2] or "Span") if match else ("O", "")
+        if match:
+            goes_on = role in "IEL" and label.casefold() == running
+            spans.append((spans.pop()[0] if goes_on else start, end, label))
+        running = label.casefold() if role in "BI" else None
+    return spans
