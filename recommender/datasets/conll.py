@@ -2,14 +2,14 @@
 
 import csv
 import re
-from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice, pairwise
+from itertools import chain, islice, pairwise
 from pathlib import Path
+from statistics import mode
 
 from recommender.datasets.dataset import Dataset
 from recommender.datasets.format import Export, Format, LabelledFile
-from recommender.datasets.tagging import OUTSIDE, Tagged, dataset_of_tagged, spell_spans
+from recommender.datasets.tagging import OUTSIDE, Tagged, dataset_of_tagged, is_span_tag, spell_spans
 from recommender.domain.documents import Entry
 from recommender.domain.segmentation import segment
 from recommender.errors import BadInputError, shorten
@@ -32,9 +32,10 @@ def _recognises(file: LabelledFile) -> bool:
         return file.ending in _ENDINGS
     blocks = [*_blocks(file.first_lines, _separator(file))]
     rows = [cells for block in blocks for _, cells in block]
-    if len(rows) < 2 or 10 * sum(len(cells) == len(rows[1]) > 1 for cells in rows) < 8 * len(rows):
+    fitting = _usual_rows(rows)
+    if len(rows) < 2 or len(fitting[0]) < 2 or 10 * len(fitting) < 8 * len(rows):
         return False
-    columns = [*zip(*(cells for cells in rows[_has_header(rows) :] if len(cells) == len(rows[1])), strict=True)]
+    columns = [*zip(*fitting[_has_header(fitting) :], strict=True)]
     is_worded = all(
         10 * sum(" " in cell for cell in column) < len(column)
         for column in columns
@@ -46,6 +47,12 @@ def _recognises(file: LabelledFile) -> bool:
     )
 
 
+def _usual_rows(rows: Sequence[list[str]]) -> list[list[str]]:
+    """Return the rows that have the commonest number of cells."""
+    width = mode(map(len, rows)) if rows else 0
+    return [cells for cells in rows if len(cells) == width]
+
+
 def _separator(file: LabelledFile) -> str | None:
     lines = [line for line in file.first_lines if line.strip() and not line.startswith(("#", "-DOCSTART-"))]
     return next(
@@ -55,12 +62,12 @@ def _separator(file: LabelledFile) -> str | None:
 
 def _blocks(lines: Iterable[str], separator: str | None) -> Iterator[Lines]:
     block: Lines = []
-    for number, line in enumerate(lines, 1):
-        cells = _cells(line, separator)
+    cut = ((line, _cells(line, separator)) for line in chain(lines, [""]))
+    for number, ((line, cells), (_, following)) in enumerate(pairwise(cut), 1):
         if not any(cells) or cells[0].upper().startswith("-DOCSTART-"):
             yield from filter(None, [block])
             block = []
-        elif not _is_comment(line, cells, separator):
+        elif not _is_comment(line, cells, separator, () if block else following):
             block.append((number, cells))
     yield from filter(None, [block])
 
@@ -68,19 +75,18 @@ def _blocks(lines: Iterable[str], separator: str | None) -> Iterator[Lines]:
 def _cells(line: str, separator: str | None) -> list[str]:
     if separator in (",", ";", "|"):
         return [cell.strip() for cell in next(csv.reader([line], delimiter=separator or ","), [])]
-    if "\t" in line.strip():
-        return [cell.strip() for cell in line.strip().split("\t")]
-    # Label Studio leaves the spaces in a label.
-    return line.strip().split(None, 3) if " -X- _ " in line else line.split()
+    if "\t" in (line.rstrip() if separator else line.strip()):
+        return [cell.strip() for cell in line.rstrip().split("\t")]
+    # Label Studio leaves the spaces in a label. A no-break space is part of its word.
+    return re.split("[ \t]+", line.strip(" \t"), maxsplit=3 if " -X- _ " in line else 0) if line.strip() else []
 
 
-def _is_comment(line: str, cells: Sequence[str], separator: str | None) -> bool:
-    """A token may also start with #, but then has as many cells as any other, and never the form `# key = value`."""
-    is_source = separator == "\t" and len(cells) == 3 and cells[1].startswith("http") and cells[2].startswith("[")
-    return (
-        line.startswith("#")
-        and (is_source or (separator or "\t") not in line)
-        and bool(separator or re.match(r"# ?\S+ = ", line))
+def _is_comment(line: str, cells: Sequence[str], separator: str | None, following: Sequence[str]) -> bool:
+    """A token may also start with #, but then has as many cells as the next, and never the form `# key = value`."""
+    return line.startswith("#") and bool(
+        (separator and separator not in line)
+        or re.match(r"# ?\S+ = |#\t[^\t]+\t\[[\d-]+\]", line)
+        or (re.match(r"#\s", line) and any(following) and len(cells) != len(following) and not spell_spans(cells[-1:]))
     )
 
 
@@ -93,7 +99,7 @@ def _has_header(rows: Sequence[Sequence[str]]) -> bool:
 
 
 def _has_spans(column: Sequence[str]) -> bool:
-    return spell_spans(column) and any("-" in tag[1:2] or "_" in tag[1:2] for tag in column)
+    return spell_spans(column) and any(map(is_span_tag, column))
 
 
 def _is_sentence_name(column: Sequence[str]) -> bool:
@@ -103,10 +109,10 @@ def _is_sentence_name(column: Sequence[str]) -> bool:
 class _Layout:
     """Which column holds what. It goes by the options, or else by a header, or else by what the first lines hold."""
 
-    def __init__(self, file: LabelledFile, rows: Sequence[Sequence[str]]) -> None:
-        self.width, self.has_header = Counter(map(len, rows)).most_common(1)[0][0], _has_header(rows)
-        body = [cells for cells in rows[self.has_header :] if len(cells) == self.width] or [rows[0]]
-        columns = [*zip(*body, strict=True)]
+    def __init__(self, file: LabelledFile, rows: Sequence[list[str]]) -> None:
+        body, self.has_header = _usual_rows(rows), _has_header(rows)
+        columns = [*zip(*(body[self.has_header :] or body), strict=True)]
+        self.width = len(columns)
         self.is_universal = self.width == len(_UNIVERSAL) and all(cell[:1].isdecimal() for cell in columns[0])
         headings = _UNIVERSAL if self.is_universal else [*map(heading, rows[0])] if self.has_header else ()
         self._names = {str(index + 1): index for index in range(self.width)} | {
@@ -115,10 +121,13 @@ class _Layout:
         # With a header, a first column of numbers or names says which sentence a token belongs to.
         self.has_sentences = self.has_header and "sent" in heading(rows[0][0]) and _is_sentence_name(columns[0])
         is_numbered = self.width > 2 and (self.has_sentences or all(cell.isdecimal() for cell in columns[0]))
-        free = [index for index in range(is_numbered, self.width) if set(columns[index]) - {"_", "-X-", "-"}]
+        free = [index for index in range(is_numbered, self.width) if set(columns[index]) - {"", "_", "-X-", "-"}]
         spans = [index for index in free if _has_spans(columns[index])]
         named = next((self._names[name] for name in _WORD_HEADINGS if name in self._names), None)
-        first = next((index for index in free if not spell_spans(columns[index])), int(is_numbered))
+        first, *rest = [index for index in free if not spell_spans(columns[index])] or [int(is_numbered)]
+        # Where a tag stands first, its column is the less varied by far.
+        if len(free) == 2 and rest and len(set(columns[rest[0]])) >= 2 * len(set(columns[first])) > 2:
+            first = rest[0]
         self.word = self._named(next(iter(file.options.texts), None), first if named is None else named)
         names = [i for i in spans if not {tag[2:] for tag in columns[i] if tag not in OUTSIDE} <= _PHRASES]
         empty = [index for index in free if set(columns[index]) == {"O"}]

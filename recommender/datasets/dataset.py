@@ -49,7 +49,8 @@ class Dataset:
         packed = Packed(map(counted, entries))
         if target.free_text or target.listed:
             return cls(target, packed, dict(own.most_common(limits.LABELS)))
-        usual = {_folded(label): label for label, _ in reversed(own.most_common())}
+        ranked = sorted(own, key=lambda label: (-own[label], _folded(label) != label.casefold()))
+        usual = {_folded(label): label for label in reversed(ranked)}
 
         def respelt(mark: Mark) -> Mark:
             labels = (usual[_folded(label)] for label in mark.labels)

@@ -40,6 +40,12 @@ def lines_on(dataset: Dataset, *, in_full: bool = False) -> Iterator[str]:
     labels = f", with {counted(len(dataset.counts), 'label')}" if dataset.counts else ""
     yield f"Read {counted(facts['items'], 'item')} for {facts['task']}{labels}. The format is {dataset.format}."
     yield from (f"Skipped {count:,}: {reason}." for reason, count in dataset.skipped.items())
+    if (
+        dataset.target.kind == "text"
+        and not dataset.target.free_text
+        and len(dataset.counts) >= 0.9 * max(facts["items"], 20)
+    ):
+        yield "Nearly every item has a label of its own. If these are written answers, call their column 'output'."
     if in_full:
         yield from (
             f"{count:10,}  {shorten(readable(label))}" for label, count in islice(dataset.counts.items(), _SHOWN_LABELS)

@@ -9,6 +9,8 @@ from recommender.datasets.records import dataset_of
 from recommender.files.objects import Placed
 
 _LABEL = re.compile(r"(?:^|(?<=\s))__label__(\S+)(?:\s+,(?=\s))?\s*", re.IGNORECASE)
+# doccano appends its annotators' comments.
+_COMMENTS = re.compile(r"\s__comment__.*")
 
 
 def _recognises(file: LabelledFile) -> bool:
@@ -21,7 +23,10 @@ def _read(file: LabelledFile) -> Dataset:
         file.skipped.clear()
         for number, line in enumerate(file.lines(), 1):
             if labels := _LABEL.findall(line):
-                yield f"{file.path.name}, line {number},", {"text": _LABEL.sub("", line).strip(), "labels": labels}
+                yield (
+                    f"{file.path.name}, line {number},",
+                    {"text": _LABEL.sub("", _COMMENTS.sub("", line)).strip(), "labels": labels},
+                )
             elif line.strip():
                 file.skipped["they have no label"] += 1
 

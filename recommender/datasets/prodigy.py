@@ -35,8 +35,10 @@ def _read(file: LabelledFile) -> Dataset:
 
     def records() -> Iterator[Placed]:
         for place, one in file.objects():
+            if isinstance(one.get(text), str) and not one[text].strip() and not one.get("spans"):
+                file.skipped["their text is empty"] += 1
             # With a single label in question, a rejection gives the whole answer.
-            if (answer := _answer(one)) == "accept" or (answer, kind, len(labels)) == ("reject", "label", 1):
+            elif (answer := _answer(one)) == "accept" or (answer, kind, len(labels)) == ("reject", "label", 1):
                 yield place, {"text": one.get(text), **_decision(one, kind)}
             else:
                 file.skipped[_WHY.get(answer, _WHY[""])] += 1
@@ -55,7 +57,7 @@ def _decision(one: dict[str, Any], kind: str) -> dict[str, Any]:
         }
         return {"labels": [names.get(key) or key if isinstance(key, int) else key for key in one.get("accept") or ()]}
     spans = [span for span in one.get("spans") or () if not isinstance(span, dict) or _answer(span) in ("", "accept")]
-    values = {"spans": spans, "tokens": one.get("tokens"), UNFINISHED: one.get("_view_id") in _BINARY_VIEWS}
+    values = {"spans": spans, "tokens": one.get("tokens"), UNFINISHED: _is_binary(one)}
     if kind == "relations":
         ends = ([r.get(key) or {} for key in ("head_span", "child_span")] for r in one.get("relations") or ())
         places = ([(end.get("start"), end.get("end")) for end in some] for some in ends)
@@ -63,6 +65,13 @@ def _decision(one: dict[str, Any], kind: str) -> dict[str, Any]:
             [*pair, r.get("label")] for pair, r in zip(places, one.get("relations") or (), strict=True)
         ]
     return {key: value for key, value in values.items() if value or key != UNFINISHED}
+
+
+def _is_binary(one: dict[str, Any]) -> bool:
+    """Early versions do not name their screen. The manual ones have always added tokens, and a model a score."""
+    if one.get("_view_id"):
+        return one["_view_id"] in _BINARY_VIEWS
+    return "tokens" not in one and any(isinstance(span, dict) and "score" in span for span in one.get("spans") or ())
 
 
 def _merged(records: Iterator[Placed]) -> Iterator[Placed]:

@@ -89,9 +89,20 @@ def _tidied(place: str, record: dict[str, Any]) -> dict[str, Any]:
     """Return a record with its cells parsed, and with spans under `spans` even if the file calls them labels."""
     values = {key: parsed_cell(key, value, place) for key, value in record.items()}
     for key in ("label", "labels"):
-        if isinstance(held := values.get(key), list) and any(isinstance(one, list | dict) for one in held):
+        if isinstance(held := values.get(key), dict):
+            values[key] = _chosen_in(held, place)
+        elif isinstance(held, list) and any(isinstance(one, list | dict) for one in held):
             values["spans"] = values.pop(key)
     return values
+
+
+def _chosen_in(held: dict[str, Any], place: str) -> Any:
+    """Return the labels in an object: Label Studio's choices, or those that have a share of a half or more."""
+    if isinstance(held.get("choices"), list):
+        return held["choices"]
+    if not all(isinstance(share, int | float) for share in held.values()):
+        raise BadInputError(f"{place} has {shorten(repr(held))} as its label. Give a name, or a list of names.")
+    return [label for label, share in held.items() if share >= 0.5]
 
 
 def _shape_of(values: dict[str, Any]) -> Shape:

@@ -1,4 +1,4 @@
-"""spaCy's DocBin."""
+"""spaCy's DocBin, and its documents' `cats` in JSON."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,10 +6,13 @@ from typing import Any
 from recommender.datasets.dataset import Dataset, choose_target
 from recommender.datasets.format import Format, LabelledFile
 from recommender.datasets.records import UNFINISHED, dataset_of
+from recommender.datasets.tables import named_texts, records_in
 from recommender.datasets.tagging import Tagged, dataset_of_tagged
 from recommender.errors import BadInputError, ConfigError, shorten
 from recommender.files.objects import Placed
+from recommender.files.sheets import Column
 from recommender.files.text import read_bytes
+from recommender.tasks.shapes import TEXT
 
 
 def _read(file: LabelledFile) -> Dataset:
@@ -33,7 +36,7 @@ def _read(file: LabelledFile) -> Dataset:
     def records() -> Iterator[Placed]:
         for place, one in documents():
             if kind == "cats":
-                yield place, {"text": one.text, "labels": [label for label, share in one.cats.items() if share >= 0.5]}
+                yield place, {"text": one.text, "labels": one.cats}
             else:
                 spans = one.ents if kind == "ents" else one.spans.get(kind.removeprefix("spans/"), ())
                 values = {
@@ -61,4 +64,16 @@ def _tokens(document: Any) -> list[tuple[int, int]]:
     return [(token.idx, token.idx + len(token)) for token in document if token.text.strip()]
 
 
-FORMATS = (Format("spaCy DocBin", lambda file: file.ending == ".spacy", _read),)
+def _has_cats(file: LabelledFile) -> bool:
+    return file.options.label in (None, "cats") and any(isinstance(one.get("cats"), dict) for one in file.first_objects)
+
+
+def _read_cats(file: LabelledFile) -> Dataset:
+    headers = [[*(named_texts(file.options) or [TEXT]), Column("labels", ("cats",), "--label")]]
+    return dataset_of(lambda: records_in(file.objects(), headers))
+
+
+FORMATS = (
+    Format("spaCy DocBin", lambda file: file.ending == ".spacy", _read),
+    Format("spaCy JSON", _has_cats, _read_cats),
+)

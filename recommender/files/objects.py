@@ -45,7 +45,7 @@ def _json_errors(place: str) -> Iterator[None]:
 
 def _json_values(path: Path, encoding: str) -> Iterator[tuple[str, Any]]:
     first = next((line.strip() for line in read_lines(path, encoding) if line.strip()), "")
-    if first == "{":
+    if first.startswith("{") and first.endswith(("{", "[", ",")):
         yield path.name, parse_json_at(read_text(path, encoding), path.name)
     elif first.startswith("["):
         del first

@@ -99,8 +99,23 @@ def find_columns(headings: Sequence[str], shapes: Sequence[Sequence[Column]], pl
         if all(column.key in found or column.is_optional for column in shape):
             if twice := [headings[index] for index in found.values() if cleaned.count(cleaned[index]) > 1]:
                 raise BadInputError(f"{place} has two columns called {shorten(twice[0])!r}. Rename one.")
+            _check_rivals(shape, found, headings, place)
             return found
     return None
+
+
+def _check_rivals(shape: Sequence[Column], found: dict[str, int], headings: Sequence[str], place: str) -> None:
+    """Refuse to choose between columns that an option can name, unless one has the usual heading."""
+    for column in (one for one in shape if one.option and one.key in found):
+        own, names = found[column.key], [*map(heading, column.names)]
+        rivals = [
+            name for i, name in enumerate(headings) if heading(name) in names and (i == own or i not in found.values())
+        ]
+        if len(rivals) > 1 and heading(headings[own]) != names[0]:
+            raise BadInputError(
+                f"{place} has several columns that may be its {column.key}. Name one with {column.option}. "
+                f"The choices are {', '.join(rivals)}."
+            )
 
 
 def missing_columns(name: str, shape: Sequence[Column], headings: Iterable[str]) -> BadInputError:

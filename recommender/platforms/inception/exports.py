@@ -51,12 +51,14 @@ def _read(file: LabelledFile) -> Dataset:
         if any(m.labels and m.target == target.name for one in read for m in one.marks)
     ]
     if not used:
-        raise BadInputError(f"{path.name} is an export of INCEpTION, but has no annotations.")
+        raise BadInputError(f"{path.name} is an export of INCEpTION, but has no annotations with a label.")
     target, read = labelled[choose_target(used, file.options.label, path.name)]
     entries = [part for entry in read for part in _by_sentence(entry, target.name)]
     own = [(mark, one.document) for one in entries for mark in one.marks if mark.span and mark.target == target.name]
     if lost := sum(mark.target == target.name for one in read for mark in one.marks) - len(own):
-        file.skipped["annotations that leave their sentence"] = lost
+        file.skipped["annotations that are empty or leave their sentence"] = lost
+    if unread := sum(len(one.document.sentences) or 1 for one in read) - len(entries):
+        file.skipped["sentences before a document's first annotation or after its last"] = unread
     if target.kind == "span" and all(mark.span == document.extent for mark, document in own):
         whole = ((one, tuple(dict.fromkeys(label for mark in one.marks for label in mark.labels))) for one in entries)
         entries = [replace(one, marks=(Mark(target.name, labels),)) for one, labels in whole if labels]
@@ -99,6 +101,8 @@ def _features_in(name: str, data: bytes, types: str | None, number: int) -> dict
 
 def _as_xmi(data: bytes, name: str, types: str | None) -> tuple[bytes, str]:
     structures = parse_json_at(text := data.decode("utf-8-sig", errors="replace"), name)
+    if not isinstance(structures, dict) or "_views" in structures:
+        raise BadInputError(f"{name} is in the legacy form of UIMA CAS JSON. Export it as UIMA CAS JSON 0.4.0 or XMI.")
     if not any("begin" in one or "end" in one for one in structures.get(_STRUCTURES, ()) if isinstance(one, dict)):
         raise BadInputError(f"{name} is UIMA CAS JSON, but has no annotations.")
     try:
@@ -152,7 +156,7 @@ def _is_tsv(file: LabelledFile) -> bool:
 
 def _is_json(file: LabelledFile) -> bool:
     return file.ending == ".json" and any(
-        re.search(r'"%(TYPES|HEADER|FEATURE_STRUCTURES)"', line) for line in file.first_lines
+        re.search(r'"%(TYPES|HEADER|FEATURE_STRUCTURES)"|"_context"\s*:\s*\{', line) for line in file.first_lines
     )
 
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from recommender.domain.documents import Document, Entry, Mark, Span, Target
 from recommender.errors import BadInputError
-from recommender.platforms.inception.features import HOST, TEXT
+from recommender.platforms.inception.features import HOST, TEXT, TOKEN
 from recommender.platforms.offsets import Utf16
 
 _LAYER = re.compile(r"#T_(SP|CH|RL)=([^|]+)((?:\|[^|]*)*)")
@@ -30,6 +30,11 @@ class _Layer:
     values: defaultdict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     links: list[tuple[str, str, dict[str, str]]] = field(default_factory=list)
 
+    @property
+    def plain(self) -> list[str]:
+        """A slot feature takes two columns: its roles, and under the name of their layer its targets."""
+        return [one for one in self.features if not one.startswith(("BT_", "ROLE_")) and "." not in one]
+
 
 def is_webanno(first_line: str) -> bool:
     return first_line.strip().upper().startswith("#FORMAT=WEBANNO TSV 3")
@@ -38,6 +43,7 @@ def is_webanno(first_line: str) -> bool:
 def read_webanno(lines: Iterable[str], name: str, key: str) -> dict[str, tuple[Target, Entry]]:
     """Return the document with its marks, for each LAYER/FEATURE."""
     layers, pieces, reached, sentences = list[_Layer](), list[str](), 0, defaultdict[str, list[Span]](list)
+    token_layer = _Layer("SP", TOKEN, [], 0)
     for number, line in enumerate(lines, 1):
         if layer := _LAYER.fullmatch(line.strip()):
             first = sum(max(len(one.features), 1) for one in layers)
@@ -53,6 +59,7 @@ def read_webanno(lines: Iterable[str], name: str, key: str) -> dict[str, tuple[T
                     )
                 reached = end
                 sentences[row[1]].append((start, end))
+                token_layer.spans[f"{row[1]}-{row[2]}"] = start, end
             for one in layers:
                 _note(one, f"{row[1]}-{row[2]}{row[3] or ''}", (start, end), cells[one.first :])
         elif line.strip() and not line.startswith("#"):
@@ -64,7 +71,7 @@ def read_webanno(lines: Iterable[str], name: str, key: str) -> dict[str, tuple[T
     return {
         target.name: (target, Entry(key, document, tuple(sorted(marks, key=lambda mark: mark.span or (0, 0)))))
         for layer in layers
-        for target, marks in _features(layer, layers, offsets)
+        for target, marks in _features(layer, [*layers, token_layer], offsets)
     }
 
 
@@ -79,8 +86,8 @@ def _note(layer: _Layer, token: str, span: Span, cells: list[str]) -> None:
             labels = {name: some[turn][0] for name, some in columns.items() if turn < len(some)}
             layer.links.append((first if int(first or 0) else source, second if int(second or 0) else token, labels))
     elif layer.kind == "SP":
-        for name, some in columns.items():
-            for value, number in some:
+        for name in layer.plain or columns:
+            for value, number in columns.get(name, ()):
                 layer.spans[number or token] = layer.spans.get(number or token, span)[0], span[1]
                 layer.values[number or token][name] = value
 
@@ -88,14 +95,15 @@ def _note(layer: _Layer, token: str, span: Span, cells: list[str]) -> None:
 def _features(layer: _Layer, layers: list[_Layer], offsets: Utf16) -> Iterator[tuple[Target, list[Mark]]]:
     base = next((one for one in layers if f"BT_{one.name}" in layer.features), layer)
     spans = dict(zip(base.spans, offsets.to_spans(list(base.spans.values())), strict=True))
-    # A slot feature takes two columns: its roles, and under the name of their layer its targets.
-    for feature in (one for one in layer.features if not one.startswith(("BT_", "ROLE_")) and "." not in one):
+    for feature in layer.plain:
         name = f"{layer.name.rpartition('.')[2]}/{feature}"
         if layer.kind == "SP":
             marks = [Mark(name, _labels(layer.values[key].get(feature)), span) for key, span in spans.items()]
             yield Target(name, "span", (TEXT,), None), marks
         elif layer.kind == "RL":
-            ends = [Mark(HOST, _labels(next(iter(base.values[key].values()))), span) for key, span in spans.items()]
+            ends = [
+                Mark(HOST, _labels(next(iter(base.values[key].values()), None)), span) for key, span in spans.items()
+            ]
             links = ((spans.get(a), spans.get(b), labels) for a, b, labels in layer.links)
             marks = [Mark(name, _labels(labels.get(feature)), a, b) for a, b, labels in links if a and b]
             yield Target(name, "relation", (TEXT,), None, hosts=(HOST,), partners=(HOST,)), [*ends, *marks]

@@ -5,6 +5,7 @@ An export has no labelling config, so one is made up from what it holds.
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
+from itertools import islice
 from typing import Any
 
 from lxml import etree
@@ -22,7 +23,6 @@ from recommender.platforms.label_studio.config import EXPLANATION, LabellingConf
 from recommender.platforms.label_studio.control import CONTROL_TAGS, SPAN_TAGS
 from recommender.platforms.label_studio.importable import write_tasks
 from recommender.platforms.label_studio.messages import Result, SentTask
-from recommender.platforms.label_studio.recording import is_machine_label
 from recommender.platforms.label_studio.tasks import read_document, read_entry
 from recommender.tasks.shapes import LABEL, TEXT
 
@@ -57,21 +57,27 @@ def _read_full(file: LabelledFile) -> Dataset:
 
 def _read_flat(file: LabelledFile) -> Dataset:
     """Rebuild the tasks. The rows of one task follow each other, each with one annotation."""
-    structured, keys = dict[str, str](), dict[str, None]()
+    structured, keys, data_keys = dict[str, str](), dict[str, None](), set[str]()
     for place, row in _rows(file):
         keys |= dict.fromkeys(key for key in row if key.casefold() not in _META)
+        data_keys |= _data_keys(row)
         structured |= {
             key: kind for key in keys if key not in structured and (kind := _type_of(_cell(row.get(key), place)))
         }
-    usual = [key for key in keys if heading(key) in LABEL.names]
+    sample = [row for _, row in islice(_rows(file), _SAMPLED)]
+    values = {key: [str(row[key]) for row in sample if row.get(key) not in (None, "")] for key in keys}
     texts = {*map(heading, file.options.texts)} or {heading(key) for key in keys if heading(key) in TEXT.names}
     others = [key for key in keys if heading(key) not in texts and key != EXPLANATION]
-    control = choose_target(
-        others if file.options.label else [*dict.fromkeys([*structured, *usual])] or others,
-        file.options.label,
-        file.path.name,
+    # A single choice looks like any column of data. It may be one with a usual name, or one whose values recur.
+    possible = [key for key in others if key not in data_keys]
+    recurring = [key for key in possible if not structured and 1 < len(set(values[key])) <= len(values[key]) / 2]
+    likely = [*structured, *(key for key in possible if heading(key) in LABEL.names)]
+    choices = (
+        others if file.options.label else [*dict.fromkeys([*likely, *recurring])] if likely else possible or others
     )
-    kind = structured.get(control, "choices")
+    control = choose_target(choices, file.options.label, file.path.name)
+    is_written = len(set(values[control])) >= 0.9 * max(len(values[control]), 20)
+    kind = structured.get(control, "textarea" if is_written else "choices")
 
     def tasks() -> Iterator[tuple[str, SentTask]]:
         for number, (place, row) in enumerate(_rows(file), 1):
@@ -85,6 +91,15 @@ def _read_flat(file: LabelledFile) -> Dataset:
             yield place, SentTask.model_validate({"id": key, "data": data, "annotations": given})
 
     return _dataset(tasks, file)
+
+
+def _data_keys(row: dict[str, Any]) -> set[str]:
+    """Return the keys that a row shows to be data: those filled without an annotation, or before JSON-MIN's `id`."""
+    keys = [*row]
+    if row.get("annotation_id", True) in (None, ""):
+        return {key for key in keys if row[key] not in (None, "")}
+    is_ordered = "id" in row and "annotator" in keys[keys.index("id") :]
+    return set(keys[: keys.index("id")]) if is_ordered else set()
 
 
 def _rows(file: LabelledFile) -> Iterator[Placed]:
@@ -117,7 +132,7 @@ def _values(cell: Any, kind: str) -> list[dict[str, Any]]:
     """A single choice is exported as its bare text."""
     parts = cell if isinstance(cell, list) else [] if cell is None or not str(cell).strip() else [cell]
     return [one for one in parts if isinstance(one, dict)] or (
-        [{kind: [str(one).strip() for one in parts]}] if parts else []
+        [{"text" if kind == "textarea" else kind: [str(one).strip() for one in parts]}] if parts else []
     )
 
 
@@ -201,6 +216,8 @@ def _text_keys(samples: Samples, file: LabelledFile) -> list[str]:
         ]
         candidates = [some for some in found if some][:1]
         candidates = [some for some in candidates if len(some) <= 1 + is_whole]
+    if not shown:
+        raise BadInputError(f"{file.path.name} has no text in the data of its tasks.")
     if not candidates:
         raise BadInputError(
             f"Name the text of {file.path.name} with --text. The choices are {shorten(', '.join(shown), 200)}."
@@ -258,6 +275,9 @@ def _config(used: dict[str, Samples], several: set[str], keys: Sequence[str]) ->
 
 
 def _entry(task: SentTask, place: str, keys: Sequence[str], config: LabellingConfig, target: Target) -> Entry | None:
+    # That module takes a second to load, which files of other tools should not wait for.
+    from recommender.platforms.label_studio.recording import is_machine_label
+
     # A plain text is imported under a key of its own, which later imports do not use.
     data = {f"t{number}": task.data.get(key, task.data.get("$undefined$")) for number, key in enumerate(keys)}
     document, names = (
