@@ -420,3 +420,11 @@ def test_a_span_that_differs_from_its_slice_is_named_with_its_row(tmp_path, load
 def test_a_refusal_names_its_cause(load, name, content, message):
     with pytest.raises(BadInputError, match=message):
         load(name, content)
+
+
+def test_the_address_of_a_recording_is_not_read_as_its_text(tmp_path):
+    result = {"from_name": "topic", "to_name": "audio", "type": "choices", "value": {"choices": ["music"]}}
+    task = {"id": 1, "data": {"audio": "/data/upload/1/a.WAV"}, "annotations": [{"id": 1, "result": [result]}]}
+    (tmp_path / "a.json").write_text(json.dumps([task]))
+    with pytest.raises(BadInputError, match="audio and video cannot be read"):
+        read_dataset(tmp_path / "a.json")

@@ -120,8 +120,8 @@ def test_each_format_reads_back_to_the_same_labels(install, command, tmp_path, p
             assert answers_in(read_dataset(tmp_path / f"out.{ending}")) == expected, ending
 
 
-@pytest.mark.parametrize("control", ["topic", "relations in text"])
-def test_classes_and_relations_read_back_too(install, command, tmp_path, control):
+@pytest.mark.parametrize(("control", "layer"), [("topic", "Topic"), ("relations in text", "Relation")])
+def test_classes_and_relations_read_back_too(install, command, tmp_path, control, layer):
     project = LabelStudio(install().url, config_of(choices(LABELS), span_labels(ENTITIES), relations(RELATIONS)))
     project.teach(TICKETS[:3]).teach_marked([sentence(0)])
     expected = (
@@ -129,10 +129,12 @@ def test_classes_and_relations_read_back_too(install, command, tmp_path, control
     )
     for ending in ("json", "xmi", "parquet", "xlsx"):
         command("export", f"out.{ending}", "--control", control)
-        wanted = {"json": control.partition(" ")[0], "xmi": "Topic" if control == "topic" else "Relation"}.get(ending)
+        wanted = {"json": control.partition(" ")[0], "xmi": layer}.get(ending)
         assert answers_in(read_dataset(tmp_path / f"out.{ending}", Options(label=wanted))) == expected, ending
     with pytest.raises(BadInputError, match="only spans and token tags"):
         command("export", "out.conll", "--control", control)
+    command("export", "other.xmi", "--control", "entity")
+    assert answers_in(read_dataset(tmp_path / "out.xmi", Options(label=layer))) == expected
 
 
 def test_a_project_starts_from_one_on_the_other_platform_with_other_labels(install, command):

@@ -79,6 +79,8 @@ def test_every_text_template_submits_what_was_suggested(studio, server, page):
             if read_config(xml := template["config"]) and "<Chat" not in xml:
                 data = helper.call("POST", f"projects/{helper.id}/sample-task", {"label_config": xml})["sample_task"]
                 taught, submitted = shown_and_submitted(studio, server, page, xml, data)
+                # A comment field is suggested for only once people fill it in regularly.
+                taught = [one for one in taught if not one.startswith('["comments"')]
                 wrong |= {template["title"]: (taught, submitted)} if taught != submitted else {}
                 count += 1
     assert not wrong

@@ -13,7 +13,8 @@ from recommender.store.directory import connected_logs
 from recommender.web.manifest import inception_project
 from tests.support.inception_api import FACTS, facts_of
 from tests.support.inception_app import ADMIN, PASSWORD, Desk, InceptionApp, Project, add_user, signed_in
-from tests.support.marked import sentence, sentences
+from tests.support.label_studio import LabelStudio, config_of, span_labels
+from tests.support.marked import ENTITIES, Marked, sentence, sentences
 from tests.support.mock import serving
 from tests.support.process import Recommender
 from tests.support.recording import Recorder
@@ -202,3 +203,14 @@ def test_the_facts_that_the_stand_in_follows(server, imported):
     documents = project.add("a.txt", ["One."]), project.add("b.txt", ["Other."])
     base, xmis = f"{project.origin}/api/aero/v1/projects/{project.id}", (project.cas(one).to_xmi() for one in documents)
     assert facts_of(base, (ADMIN, PASSWORD), documents[0], "flags", *xmis) == FACTS
+
+
+def test_it_imports_our_export_of_a_project_from_the_other_platform(install, command, imported, page_of, tmp_path):
+    url, texts = install().url, [sentence(0), Marked("😀 [Zoë Park|PER] left.")]
+    LabelStudio(url, config_of(span_labels(ENTITIES))).teach_marked(text.unrelated for text in texts)
+    command("export", "out.xmi")
+    project, content = imported(url), {"content": ("out.xmi", (tmp_path / "out.xmi").read_bytes())}
+    document = project.call("POST", "documents", data={"name": "out.xmi", "format": "xmi"}, files=content).json()
+    expected = [(text[start:end], label, None) for text in texts for start, end, label in text.spans]
+    Desk(page_of("anna"), project, document["body"]["id"])
+    assert project.exported(document["body"]["id"], "annotations/anna", "Entity") == expected

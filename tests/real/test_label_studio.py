@@ -1,12 +1,15 @@
 """Label Studio itself, with Chromium for its labelling screen."""
 
+import json
 import os
 
 import pytest
 from playwright.sync_api import expect
 
-from tests.support.label_studio import results_of, written
-from tests.support.marked import sentence, sentences
+from recommender.datasets.reading import read_dataset
+from tests.support.inception import Inception
+from tests.support.label_studio import config_of, results_of, span_labels, written
+from tests.support.marked import ENTITIES, Marked, sentence, sentences
 from tests.support.studio import CONFIGS, Project
 from tests.support.texts import COMPOUNDS, DESCRIBED
 from tests.support.tickets import MIXED, TICKETS, UNSEEN
@@ -138,3 +141,21 @@ def test_a_replacement_is_suggested_for_a_word(studio, server, page):
     project.teach([written("large", span=(9, 12), name="replacement")] * 8).open(page)
     expect(page.locator(".htx-highlight")).to_have_text(["big"])
     assert [one["value"]["text"] for one in project.submitted(page) if one["from_name"] == "replacement"] == [["large"]]
+
+
+def test_it_imports_our_export_of_a_project_from_the_other_platform(studio, install, command, tmp_path):
+    texts = [sentence(0), Marked("😀 [Zoë Park|PER] left.")]
+    Inception(install().url, ENTITIES, layer="Entity", anchoring="tokens").train(texts).settle()
+    command("export", "out.json")
+    tasks = json.loads((tmp_path / "out.json").read_text())
+    project = Project(studio, None, tasks, config_of(span_labels(ENTITIES, "label")))
+    (tmp_path / "back.json").write_text(json.dumps(project.call("GET", f"projects/{project.id}/export")))
+    back = read_dataset(tmp_path / "back.json")
+    found = {
+        (text[slice(*m.span)], *m.labels)
+        for e in back.entries
+        for text in e.document.texts.values()
+        for m in e.marks
+        if m.span
+    }
+    assert found == {pair for text in texts for pair in text.labels.items()}

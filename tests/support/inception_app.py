@@ -5,7 +5,6 @@ import math
 import time
 import zipfile
 from contextlib import contextmanager
-from itertools import product
 
 import requests
 from cassis import load_cas_from_xmi, load_typesystem
@@ -118,15 +117,11 @@ class Project:
         members = self.call("GET", "permissions").json()["body"]
         for user in (one["user"] for one in members if one["role"] == "ANNOTATOR" and one["user"] not in finished):
             self.call("DELETE", f"permissions/{user}", params={"roles": "ANNOTATOR"})
-
-        def is_closed():
-            # The document's state is worked out in the background, and misses a change that follows another at once.
-            for user, state in product(finished, ("IN-PROGRESS", "COMPLETE")):
-                self.call("POST", f"documents/{document}/annotations/{user}/state", params={"state": state})
-                time.sleep(2)
-            return {"id": document, "state": "ANNOTATION-COMPLETE"} in self._states()
-
-        wait_until(is_closed)
+        for user in finished:
+            self.call("POST", f"documents/{document}/annotations/{user}/state", params={"state": "COMPLETE"})
+            # The document's state is worked out in the background, which can miss a change that follows at once.
+            time.sleep(6)
+        wait_until(lambda: {"id": document, "state": "ANNOTATION-COMPLETE"} in self._states())
 
     def _states(self):
         return [{"id": one["id"], "state": one["state"]} for one in self.call("GET", "documents").json()["body"]]
@@ -203,7 +198,9 @@ class Desk:
         """INCEpTION draws new suggestions at a person's next action, for which this presses Refresh document."""
 
         def refreshed():
-            self.page.get_by_title("Refresh document").click()
+            # A curator's page has no such button.
+            button = self.page.get_by_title("Refresh document")
+            button.click() if button.count() else self.page.reload()
             self.rest()
             return (found := self.suggestions()) >= set(wanted) and test(found) and found
 

@@ -9,6 +9,7 @@ import pytest
 import requests
 from playwright.sync_api import expect
 
+from recommender.datasets.reading import read_dataset
 from recommender.store.directory import logs_where
 from tests.support.dashboard import figure, look, outcome, press, visit
 from tests.support.inception import Inception
@@ -228,6 +229,13 @@ def test_looking_at_the_outlook_costs_no_confidence_and_only_the_certificate_sho
     press(page, "Write the labels")
     expect(page.get_by_text("Nothing was written, because the project has changed")).to_be_visible()
     assert not studio.machine_labels()
+
+
+def test_a_download_of_xmi_comes_with_its_type_system(page, installation, tmp_path):
+    LabelStudio(installation.url, config_of(choices(LABELS))).teach([(MIXED, "Billing")])
+    open_project(page, "Import and export")
+    (path := tmp_path / "labels.zip").write_bytes(page.request.get(f"{page.url}/annotations?ending=xmi").body())
+    assert [mark.labels for entry in read_dataset(path).entries for mark in entry.marks] == [("Billing",)]
 
 
 def test_an_import_names_its_fault_and_asks_before_it_replaces(page, installation):

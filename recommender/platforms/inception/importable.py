@@ -4,7 +4,7 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any
 
-from cassis import Cas, TypeSystem
+from cassis import Cas, TypeSystem, load_typesystem, merge_typesystems
 
 from recommender.datasets.format import Export
 from recommender.domain.documents import Entry, Span
@@ -58,10 +58,21 @@ def write_xmi(path: Path, export: Export) -> int:
             joined = {GOVERNOR: ends[mark.span], DEPENDENT: ends[mark.to]} if mark.span and mark.to else {}
             add(own, mark.to or mark.span or whole, **{feature: legal(label)}, **joined)
         start += len(entry.document.texts["text"]) + 1
-    for file, text in ((path.with_name(TYPE_SYSTEM), types.to_xml()), (path, cas.to_xmi())):
+    beside = path.with_name(TYPE_SYSTEM)
+    for file, text in ((beside, _joined(types, beside).to_xml()), (path, cas.to_xmi())):
         with replacing(file) as draft:
             draft.write_text(text, encoding="utf-8")
     return len(dataset.entries)
+
+
+def _joined(types: TypeSystem, path: Path) -> TypeSystem:
+    """Add the types that a folder has already, since its other documents need them."""
+    if not path.exists():
+        return types
+    try:
+        return merge_typesystems(load_typesystem(path), types)
+    except Exception as error:  # cassis raises whatever a malformed or clashing file happens to cause.
+        raise BadInputError(f"{path} does not go with these labels. Export into another folder.") from error
 
 
 def _tokens(entry: Entry) -> list[Span]:

@@ -113,9 +113,9 @@ def read_config(xml: str) -> LabellingConfig:
     media = [e.get("name", "") for e in bound if tag_of(e) in _MEDIA_TAGS]
     controls, refusals, flags, explanation = [], {}, [], None
     for element in root.iter():
-        # A control without `toName` is about the whole task, and its results name itself as their object.
-        name = element.get("name", "")
-        to_name = attribute(element, "toName") or (name if tag_of(element) in CONTROL_TAGS else "")
+        name, to_name = element.get("name", ""), attribute(element, "toName")
+        if name and not to_name and tag_of(element) in CONTROL_TAGS:
+            refusals[name] = "has no toName, so Label Studio stores no answer for it"
         if not name or not to_name or tag_of(element) in OBJECT_TAGS:
             continue
         control = _control(element, name, to_name, objects)
@@ -176,9 +176,7 @@ def _refusal(element: Element, control: Control, objects: dict[str, Element], xm
         "applies to the items of a list of images": is_on(element, "perItem"),
         "lies in a Repeater within another": len(repeaters_around(element)) > 1,
         "has no choices": not (has_options or is_on(element, "allowEmpty")),
-        "is not on a text of the task's data": not (
-            on or (control.to_name == control.name and objects and control.kind == "text")
-        ),
+        "is not on a text of the task's data": not on,
         "needs two texts of the task's data": control.type == "pairwise" and len(on) != 2,
         "needs a List": control.kind == "ranking" and tags != {"list"},
         "cannot be served inside a Repeater": bool(control.index_flag)

@@ -3,6 +3,7 @@
 An export has no labelling config, so one is made up from what it holds.
 """
 
+import re
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import islice
@@ -31,6 +32,9 @@ _ASKED = "A person asked for an expert"
 _SAMPLED = 200
 
 Tasks = Callable[[], Iterator[tuple[str, SentTask]]]
+_MEDIA_ADDRESS = re.compile(
+    r"(?i)(?:\w+://|/)\S+\.(?:jpe?g|png|gif|bmp|webp|tiff?|svg|wav|mp[34]|m4a|ogg|flac|webm|mov|pdf)(?:\?\S*)?",
+)
 
 
 def _is_full(file: LabelledFile) -> bool:
@@ -193,9 +197,15 @@ def _survey(tasks: Tasks) -> tuple[dict[str, Samples], set[str]]:
     return answers, several
 
 
+def _is_media(value: object) -> bool:
+    """A task holds an image or a recording as its address, whose words say nothing about the label."""
+    return isinstance(value, str) and bool(_MEDIA_ADDRESS.fullmatch(value))
+
+
 def _text_keys(samples: Samples, file: LabelledFile) -> list[str]:
     """Return the keys of the data that a control is about. A span's own text tells best, and then the object's name."""
     data, first = samples[0]
+    data = {key: value for key, value in data.items() if not _is_media(value)}
     shown = [key for key, value in data.items() if isinstance(value, str) or _turn_keys(value)]
     wanted = [heading(name) for name in file.options.texts or str(first.to_name or "").split(",")]
     named = [key for name in wanted for key in data if heading(key) == name]
@@ -217,7 +227,7 @@ def _text_keys(samples: Samples, file: LabelledFile) -> list[str]:
         candidates = [some for some in found if some][:1]
         candidates = [some for some in candidates if len(some) <= 1 + is_whole]
     if not shown:
-        raise BadInputError(f"{file.path.name} has no text in the data of its tasks.")
+        raise BadInputError(f"{file.path.name} has no text in its tasks. Images, audio and video cannot be read.")
     if not candidates:
         raise BadInputError(
             f"Name the text of {file.path.name} with --text. The choices are {shorten(', '.join(shown), 200)}."

@@ -2,6 +2,7 @@
 
 import io
 import tempfile
+import zipfile
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -44,6 +45,10 @@ def download(uid: str, what: str) -> ResponseReturnValue:
             project.corpus(control).write(path)
         else:
             path.write_text(report_on(project, project.corpus(control)), encoding="utf-8")
+        if len(written := [*Path(folder).iterdir()]) > 1:
+            with zipfile.ZipFile(path := path.with_suffix(".zip"), "w", zipfile.ZIP_DEFLATED) as archive:
+                for one in written:
+                    archive.write(one, one.name)
         return send_file(io.BytesIO(path.read_bytes()), as_attachment=True, download_name=path.name)
 
 

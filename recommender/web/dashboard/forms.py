@@ -25,7 +25,7 @@ _FORMATS = {
     "parquet": "Parquet",
     "json": "Label Studio JSON",
     "conll": "CoNLL",
-    "xmi": "UIMA CAS XMI",
+    "xmi": "UIMA CAS XMI, in a ZIP",
 }
 _BUDGET = "How many items your experts have time for, with the audit: a count such as 2000, or a share such as 10%."
 _AUDIT = "Experts label these random items without a suggestion, which shows how often the machine is wrong."
