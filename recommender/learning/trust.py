@@ -1,5 +1,6 @@
 """Decides which decisions a fit learns. Careless labels, and unmarked text that nobody has read, are set aside."""
 
+from collections import Counter
 from collections.abc import Callable, Collection, Sequence
 from dataclasses import replace
 from itertools import batched
@@ -19,6 +20,8 @@ from recommender.learning.unread import Unread, find_unread, unfinished, unprove
 _ROUNDS = 2
 # Unproven units are kept from the first head if they exceed this share of the unmarked ones, and this many remain.
 _HARMLESS, _FEWEST_EMPTY = 0.05, 150
+# A label is scarce below this many marked units, or if partly read windows have this many times as many.
+_FEWEST_MARKED, _OUTWEIGHED = 10, 10
 _SMALL, _AT_ONCE = 1000, 4096
 
 
@@ -48,24 +51,28 @@ def fit_on_trusted(
     else:
         units = [one.unit for one in within_capacity(method, labels, examples)]
         rows, (names, columns) = {unit.key: row for row, unit in enumerate(units)}, _plain_labels(labels, method.plain)
-        documents = [*unfinished(every, rows, columns)]
+        documents, learnt = [*unfinished(every, rows, columns)], examples
         if documents:
             is_unproven = _test_for({}, unproven(documents), position, method.plain)
             # A small fit is quick, so it can afford to start without the windows that a jump may have passed over.
             is_small = len(examples) < _SMALL
             proven = in_force(lambda one: is_unproven(one) or (is_small and one.presumed == "between"))
             samples = method.samples(labels.values) if is_small else ()
-            examples = proven if _is_worth_leaving_out(proven, examples, samples) else examples
-        taught = teach_head(method, space, labels, examples)
+            if _is_worth_leaving_out(proven, examples, samples):
+                partly_read = {(one.entry, one.unit.group) for one in every if is_unproven(one)}
+                learnt = _in_proportion(proven, partly_read, method.plain)
+        taught = teach_head(method, space, labels, learnt)
         to_names = np.eye(len(names) + 1)[[columns.get(value, -1) for value in labels.values], :-1]
         for number in range(_ROUNDS):
             chances = _held_out(method, space, labels, units, taught) @ to_names
             annotators = annotators if number else judge(every, rows, chances, names, method.plain)
             unread = find_unread(documents, rows, chances)
-            before, examples = examples, in_force(_test_for(annotators, unread.units, position, method.plain))
-            if examples == before:
+            examples = in_force(_test_for(annotators, unread.units, position, method.plain))
+            partly_read = {(entry, group) for entry, groups in unread.groups.items() for group in groups}
+            before, learnt = learnt, _in_proportion(examples, partly_read, method.plain)
+            if learnt == before:
                 break
-            taught = teach_head(method, space, labels, examples)
+            taught = teach_head(method, space, labels, learnt)
             if not unread.units:
                 break
 
@@ -117,6 +124,24 @@ def _is_worth_leaving_out(proven: Sequence[Example], examples: Sequence[Example]
     """Return whether enough is unproven to mislead a head, and enough is left to teach one where nothing is."""
     left, every, sampled = (sum(one.labels == (NOTHING,) for one in some) for some in (proven, examples, samples))
     return left < (1 - _HARMLESS) * every and left + sampled >= _FEWEST_EMPTY
+
+
+def _in_proportion(examples: list[Example], partly_read: Collection[tuple[str, str]], plain: Plain) -> list[Example]:
+    """Leave out the partly read windows, given by entry and group, whose labels the other windows teach well enough.
+
+    They show one label without its rivals, so a head that learns them suggests that label too often.
+    """
+    if not partly_read:
+        return examples
+    whole, part = Counter[str | None](), Counter[str | None]()
+    for one in examples:
+        (part if (one.entry, one.unit.group) in partly_read else whole).update(map(plain, one.labels))
+    if whole[None] < _FEWEST_EMPTY:
+        return examples
+    scarce = {name for name in part if name and whole[name] < max(_FEWEST_MARKED, part[name] / _OUTWEIGHED)}
+    needed = {(one.entry, one.unit.group) for one in examples if not scarce.isdisjoint(map(plain, one.labels))}
+    left_out = set(partly_read) - needed
+    return [one for one in examples if (one.entry, one.unit.group) not in left_out]
 
 
 def _held_out(method: Method, space: Space, labels: Labels, units: Sequence[Unit], taught: Taught) -> Floats:

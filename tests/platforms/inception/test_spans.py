@@ -36,7 +36,7 @@ def test_unseen_names_are_found_after_emoji(url, anchoring):
 
 
 def test_only_labels_with_a_usual_meaning_are_suggested_before_any_annotation(url):
-    assert client_of(url).labels("Then Anna flew to Dublin.") == {"Anna": "PER", "Dublin": "LOC"}
+    assert client_of(url).labels("Then Anna Berg flew to Dublin.") == {"Anna Berg": "PER", "Dublin": "LOC"}
     assert client_of(url, ["K0", "K1"]).predict([NEW.plain]) == {}
 
 
