@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from concurrent.futures import Executor
 
 import numpy as np
-from scipy.special import log_softmax
+import scipy
 
 from recommender.domain.arrays import Floats
 from recommender.domain.units import Window
@@ -35,5 +35,5 @@ class Reader:
 
     def _read(self, question: str, words: Sequence[str]) -> Floats:
         vectors = self._model.read_beside(question, words)
-        chances = log_softmax(np.einsum("wed,ed->we", vectors, self._head), axis=0)
+        chances = scipy.special.log_softmax(np.einsum("wed,ed->we", vectors, self._head), axis=0)
         return np.hstack([chances, vectors.reshape(len(words), 2, self.width, _POOLED).mean((1, 3))])

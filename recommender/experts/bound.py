@@ -14,8 +14,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import logsumexp
+import scipy
 
 from recommender.domain.arrays import Floats
 
@@ -41,7 +40,11 @@ def most_errors(found: float, audit_share: float, risk: float = _RISK) -> float:
     ups = np.log((1 - audit_share * _DOWNS) / (1 - audit_share))
     goal = math.log(len(_DOWNS) / risk)
     reach = float(((goal - found * np.log(_DOWNS)) / ups).min())
-    return float(brentq(lambda errors: logsumexp(errors * ups + found * np.log(_DOWNS)) - goal, 0, reach + 1))
+
+    def excess(errors: float) -> float:
+        return float(scipy.special.logsumexp(errors * ups + found * np.log(_DOWNS))) - goal
+
+    return float(scipy.optimize.brentq(excess, 0, reach + 1))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 import numpy as np
-from scipy.special import softmax
+import scipy
 
 from recommender.config import Sampling
 from recommender.domain.arrays import Floats, Ints, entropy, unit_length
@@ -24,7 +24,7 @@ def informativeness(sampling: Sampling, probabilities: Floats, errors: Floats) -
         case "entropy":
             scores = entropy(shares) / most
         case "calibrated-entropy":
-            scores = entropy(softmax(np.log(shares) / _TEMPERATURE, axis=1)) / most
+            scores = entropy(scipy.special.softmax(np.log(shares) / _TEMPERATURE, axis=1)) / most
         case "ent-gn":
             scores = np.linalg.norm(shares * (np.log(shares) + entropy(shares)[:, None]), axis=1) / max(most, 1)
         case "exp-gn":

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from statistics import median_low
 
 import numpy as np
-from scipy.special import logsumexp
+import scipy
 
 from recommender.domain.arrays import Bools, Floats, Ints
 from recommender.domain.units import Example
@@ -116,14 +116,14 @@ def _judge_one(labels: Ints, chances: Floats, usual: Floats, names: Sequence[str
         return logs
 
     fits = likelihoods(_CARELESS, ways, chances)
-    lopsidedness = logsumexp(likelihoods(_CARELESS, ways, usual[labels])) - np.log(usual[labels]).sum()
-    odds = logsumexp(fits) - logsumexp(likelihoods(_TOLERATED, ways[2:], chances))
+    lopsidedness = scipy.special.logsumexp(likelihoods(_CARELESS, ways, usual[labels])) - np.log(usual[labels]).sum()
+    odds = scipy.special.logsumexp(fits) - scipy.special.logsumexp(likelihoods(_TOLERATED, ways[2:], chances))
     is_doubted = odds > max(math.log(_DOUBTING_ODDS), lopsidedness - 1)
     is_borne_out = odds - lopsidedness > (0 if len(labels) >= _MANY else math.log(_BEARING_OUT_ODDS))
 
     shares = _CARELESS if is_doubted else _MIXTURES[:4]
     fits = likelihoods(shares, ways, chances)
-    guesses = np.einsum("sw,s,wl->l", np.exp(fits - logsumexp(fits)), shares, ways)
+    guesses = np.einsum("sw,s,wl->l", np.exp(fits - scipy.special.logsumexp(fits)), shares, ways)
     careless = guesses / (guesses + (1 - guesses.sum()) * usual)
     distrusted = tuple(name for name, share in zip(names, careless, strict=True) if is_doubted and share >= _DISTRUSTED)
     by_name = dict(zip(names, guesses.round(5).tolist(), strict=True))

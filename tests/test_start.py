@@ -1,0 +1,31 @@
+"""What a new process loads, and how."""
+
+import os
+import subprocess
+import sys
+
+from tests.support.label_studio import LabelStudio, choices, config_of
+
+
+def printed_by(code, **variables):
+    command = [sys.executable, "-c", code]
+    return subprocess.run(command, capture_output=True, text=True, check=True, env=os.environ | variables).stdout
+
+
+def test_on_macos_neither_openmp_runtime_starts_threads():
+    code = (
+        "import torch, platform; platform.system = lambda: 'Darwin'; import recommender.learning, os;"
+        "print(torch.get_num_threads(), os.environ['OMP_NUM_THREADS'], os.environ['KMP_DUPLICATE_LIB_OK'])"
+    )
+    assert printed_by(code, OMP_NUM_THREADS="2").split() == ["1", "1", "TRUE"]
+
+
+def test_status_loads_no_library_of_the_models(install, tmp_path):
+    LabelStudio(install().url, config_of(choices("ab"))).teach([("Hello", "a")])
+    code = (
+        "import atexit, runpy, sys; atexit.register(lambda: print(*sys.modules));"
+        f"sys.argv[1:] = ['status', '--data-dir', {str(tmp_path / 'data')!r}];"
+        "runpy.run_module('recommender', run_name='__main__')"
+    )
+    assert "1 label" in (printed := printed_by(code))
+    assert not {"torch", "faiss", "onnxruntime", "sklearn", "scipy.special"} & set(printed.split())
