@@ -1,13 +1,13 @@
 """Array types, and the few operations that the base, the memory and the gate share."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 from itertools import accumulate, pairwise
 from typing import Any
 
 import numpy as np
+import scipy
 from numpy.typing import NDArray
-from scipy.special import expit, softmax
 
 Floats = NDArray[np.floating[Any]]
 Ints = NDArray[np.integer[Any]]
@@ -21,13 +21,15 @@ class Layout:
 
     `meaning` lists the blocks in which a text lies near the name of its label. `strengths` gives the blocks' relative
     lengths where they differ. `sketch` is a smaller width at which the memory keeps the vectors, where a document has
-    too many units to search for at full width.
+    too many units to search for at full width. `sentences` gives the last block of meaning for each sentence of some
+    texts, where a space has that.
     """
 
     widths: tuple[int, ...]
     meaning: tuple[int, ...] = ()
     strengths: tuple[float, ...] = ()
     sketch: int | None = None
+    sentences: Callable[[Sequence[str]], list[Floats]] | None = field(default=None, compare=False)
 
     @property
     def width(self) -> int:
@@ -82,7 +84,7 @@ def to_scores(probabilities: Floats, *, several: bool, floor: float = 1e-6) -> F
 
 def to_probabilities(scores: Floats, *, several: bool) -> Floats:
     """Turn scores into probabilities. Each row adds up to one, unless `several` labels may hold at once."""
-    probabilities: Floats = expit(scores) if several else softmax(scores, axis=-1)
+    probabilities: Floats = scipy.special.expit(scores) if several else scipy.special.softmax(scores, axis=-1)
     return probabilities
 
 

@@ -183,7 +183,8 @@ class Suggestion:
     `ranked` holds the likeliest labels with their probabilities, best first, and the first `chosen` of them are the
     answer. `neighbours` holds the unit key and labels of the decisions to cite, nearest first. `base_weight` is the
     gate's λ. `familiar` tells whether a near decision is on a unit of the same form, and `unanswered` whether a wrapped
-    base failed to give its opinion. `fault` says what a suggested text is known to get wrong.
+    base failed to give its opinion. `fault` says what a suggested text is known to get wrong. `sentence` is
+    the one that decides a long text.
     """
 
     ranked: tuple[tuple[str, float], ...]
@@ -195,6 +196,7 @@ class Suggestion:
     familiar: bool = False
     unanswered: bool = False
     fault: str = ""
+    sentence: str = ""
 
     @property
     def is_grounded(self) -> bool:
@@ -216,7 +218,7 @@ class Suggestion:
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    """A suggestion under the target's own labels, at its place in a document. It holds no text.
+    """A suggestion under the target's own labels, at its place in a document.
 
     `unit` is the key of the unit whose neighbours it cites. A span that `continues` is the rest of one in the window
     before.

@@ -1,12 +1,13 @@
 """An encoder joins the pooled layers of its models with hashed word and character n-grams."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Executor
 from itertools import accumulate
 
 import numpy as np
 
 from recommender.domain.arrays import Floats, Layout
+from recommender.domain.segmentation import sentences_of
 from recommender.encoders.cache import VectorCache, cached
 from recommender.encoders.transformer import Transformer
 
@@ -39,6 +40,17 @@ class Encoder:
         """Return one row of half-precision numbers per text."""
         rows = cached(self._cache, self.name, {text: text for text in texts}, self._compute)
         return np.array([rows[text] for text in texts], np.float16).reshape(len(texts), self.layout.width)
+
+    def encode_sentences(self, texts: Sequence[str]) -> list[Floats]:
+        """Return a row for each sentence of each text, from the last model, which is the quickest."""
+        model = self._models[-1]
+
+        def compute(missing: list[str]) -> Iterator[Floats]:
+            each = map if len(missing) == 1 else self._pool.map
+            return each(lambda text: np.stack([model.encode(one)[0] for one in sentences_of(text)]), missing)
+
+        rows = cached(self._cache, f"sentences {model.name}", {text: text for text in texts}, compute)
+        return [rows[text].reshape(-1, model.widths[0]) for text in texts]
 
     def _compute(self, texts: Sequence[str]) -> Floats:
         # One text is what an annotator waits for, so it does not queue behind a batch.

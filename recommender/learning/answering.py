@@ -52,6 +52,7 @@ def suggest(
                 base_weight=float(prediction.base_weights[row]),
                 familiar=bool(earlier or evidence.alike[row].any()),
                 unanswered=not evidence.answered[row],
+                sentence="" if earlier else model.deciding_sentence(batch.units[row], values[best[0]]),
             )
         )
     return suggestions

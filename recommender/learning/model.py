@@ -25,6 +25,7 @@ from recommender.learning.eat import CalibratedEat, Eat, PrintedEat
 from recommender.learning.evidence import Evidence
 from recommender.learning.gate import Gate, PooledGate, PrintedGate
 from recommender.learning.heads import Head
+from recommender.learning.heads.sentences import deciding_sentence
 from recommender.learning.memory import Memory
 from recommender.learning.metric import project
 from recommender.learning.reliability import Plain
@@ -127,6 +128,11 @@ class Model:
         eat_weights = self.eat.relabel(self.snapshot.parts["eat"], fitted, self.labels.values)
         errors = self.eat.errors(eat_weights, evidence, output.probabilities)
         return Prediction(evidence, output.probabilities, output.base_weights, errors)
+
+    def deciding_sentence(self, unit: Unit, label: str) -> str:
+        state, fitted = self.snapshot.parts.get("head", {}), self.snapshot.header.labels
+        is_scored = self.space.layout.sentences and label in fitted
+        return deciding_sentence(state, unit, fitted.index(label), self.space.layout) if is_scored else ""
 
     def project(self, vectors: Floats) -> Floats:
         return project(self._metric, vectors, self.space.layout)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import product
 from operator import itemgetter
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from recommender.config import Settings
 from recommender.domain.documents import Answer, Document, Entry, Mark, Span, Target
-from recommender.domain.units import Example, Space, Unit
+from recommender.domain.units import Example, Space, Suggestion, Unit
 from recommender.encoders.loading import Encoders
 from recommender.errors import BadInputError, shorten
 from recommender.files.sheets import Column
@@ -20,6 +20,9 @@ from recommender.tasks.shapes import LABEL, TEXT, Shape
 from recommender.tasks.task import Passage, Sample, Task, example_of
 from recommender.tasks.text_space import TextSpace
 from recommender.tasks.values import label_of, parts_of
+
+if TYPE_CHECKING:
+    from recommender.learning.heads import Head
 
 _FIRST = Column("text", ("head", "premise", "sentence1", "question1", "text1", "text_a", "first", "word1", "text"))
 _SECOND = Column("text2", ("tail", "hypothesis", "sentence2", "question2", "text2", "text_b", "second", "word2"))
@@ -50,7 +53,17 @@ class TextClassification(Task):
         return [Passage.of([unit]) for unit in units if any(unit.texts)]
 
     def space(self, name: str, encoders: Encoders) -> Space:
-        return TextSpace(name, encoders.get(name), several=len(self.target.fields) > 1)
+        several, by_sentence = len(self.target.fields) > 1, not self.settings.follows_paper
+        return TextSpace(name, encoders.get(name), several=several, by_sentence=by_sentence)
+
+    def new_head(self) -> Head:
+        from recommender.learning.heads import Sentences
+
+        return Sentences()
+
+    def remarks(self, suggestion: Suggestion) -> Iterator[str]:
+        if suggestion.sentence:
+            yield f"Deciding sentence: “{shorten(suggestion.sentence, 200)}”"
 
     def tally(self, suggested: set[Answer], true: set[Answer]) -> Tally:
         tally = super().tally(suggested, true)

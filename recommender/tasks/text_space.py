@@ -7,6 +7,7 @@ import numpy as np
 
 from recommender.domain.arrays import Floats, Layout, soft_bins
 from recommender.domain.documents import Label
+from recommender.domain.segmentation import is_long
 from recommender.domain.units import Unit
 from recommender.encoders.encoder import Encoder
 
@@ -20,17 +21,22 @@ class TextSpace:
     width the same for any number of them.
     """
 
-    def __init__(self, name: str, encoder: Encoder, *, several: bool) -> None:
+    def __init__(self, name: str, encoder: Encoder, *, several: bool, by_sentence: bool = False) -> None:
         self.name = f"{name} {encoder.name} {'several' if several else 'one'}"
         self._encoder, self._several = encoder, several
         whole = encoder.layout
         self._form = np.concatenate([np.arange(whole.width)[whole.blocks[block]] for block in encoder.form])
         self._compared = [whole.blocks[block] for block in (whole.meaning[-1], encoder.form[-1])]
         apart = tuple(whole.widths[block] for block in encoder.form) * 2 + (len(_MARKS),) * len(self._compared)
-        self.layout = Layout(whole.widths + apart * several, whole.meaning)
+        self.layout = Layout(
+            whole.widths + apart * several, whole.meaning, sentences=encoder.encode_sentences if by_sentence else None
+        )
 
     def vectors(self, units: Sequence[Unit]) -> Floats:
         together = self._encoder.encode([_join(unit.texts) for unit in units])
+        if self.layout.sentences:
+            # The head finds these in the cache later, when it holds the learner's lock.
+            self.layout.sentences([unit.context for unit in units if is_long(unit.context)])
         if not self._several:
             return together
         apart = self._encoder.encode([_join(texts) for unit in units for texts in (unit.texts[:1], unit.texts[1:])])

@@ -3,6 +3,7 @@
 from recommender.learning.heads.committee import Committee
 from recommender.learning.heads.protocol import Head
 from recommender.learning.heads.ridge import Ridge
+from recommender.learning.heads.sentences import Sentences
 from recommender.learning.heads.sparse import Sparse
 
-__all__ = ["Committee", "Head", "Ridge", "Sparse"]
+__all__ = ["Committee", "Head", "Ridge", "Sentences", "Sparse"]

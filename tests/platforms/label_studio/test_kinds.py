@@ -1,8 +1,11 @@
 """What is on show, the kinds of task that need more than one text, and the rules of a config."""
 
+import random
+
 import pytest
 
 from tests.support.label_studio import LabelStudio, choices, config_of, result, span_in, span_labels, written
+from tests.support.marked import sentences
 from tests.support.tickets import TICKETS, UNSEEN
 
 TEXT = '<Text name="text" value="$text"/>'
@@ -193,3 +196,36 @@ def test_a_control_that_waits_for_a_region_needs_such_a_region(url):
     project = LabelStudio(url, config_of(span_labels(["K0"]), waiting))
     project.teach([(STORY, [span_in(STORY, "Marta", "K0"), result("topic", "choices", ["staff"])])])
     assert [one.label for one in project.predict_all([STORY, "It rained all day."])] == ["staff", None]
+
+
+def test_a_control_that_is_about_nothing_is_left_out_and_status_says_why(install, command):
+    project = LabelStudio(install().url, config_of(choices("ab"), '<Rating name="stars"/>'))
+    assert project.teach([(KIND, "a")]).predict(KIND).label == "a"
+    assert "has no toName" in command("status")
+
+
+CLAUSES = {
+    "End of the contract": "Either side may end this contract {}.",
+    "Late payment": "An invoice that is paid late bears interest {}.",
+    "Confidentiality": "Secret information must be kept confidential {}.",
+}
+
+
+@pytest.mark.parametrize("is_named", [True, False], ids=["by the names alone", "by examples alone"])
+def test_one_sentence_decides_a_long_text_and_is_cited(url, is_named):
+    chance, filler = random.Random(0), [one.plain for one in sentences(60)]
+    clauses = {name if is_named else f"K{number}": text for number, (name, text) in enumerate(CLAUSES.items())}
+
+    def buried(text):
+        around = chance.sample(filler, 40)
+        around.insert(chance.randrange(41), text)
+        return " ".join(around)
+
+    project = LabelStudio(url, config_of(choices(clauses)))
+    if not is_named:
+        times = ["after a month", "from May on", "at all times", "as agreed", "in any case", "within a year"]
+        project.teach((buried(text.format(time)), label) for time in times for label, text in clauses.items())
+    for label, text in clauses.items():
+        prediction = project.predict(buried(clause := text.format("for ten weeks")))
+        assert prediction.label == label
+        assert f"Deciding sentence: “{clause}”" in prediction.explanation
