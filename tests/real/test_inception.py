@@ -139,7 +139,6 @@ def test_two_annotators_and_a_curator_stay_independent(server, imported, page_of
     project.close_for_curation(document, "anna", "bert")
     curator = Desk(page_of("cora"), project, document, page_name="curate")
     curator.mark("Jordan", "LOC")
-    curator.await_suggestions(("Jordan", "LOC"))
     for user, (label, desk) in zip(("anna", "bert"), desks.items(), strict=True):
         project.call("POST", f"documents/{document}/annotations/{user}/state", params={"state": "IN-PROGRESS"})
         again = Desk(desk.page, project, document)

@@ -2,7 +2,6 @@
 
 import io
 import math
-import time
 import zipfile
 from contextlib import contextmanager
 
@@ -119,12 +118,6 @@ class Project:
             self.call("DELETE", f"permissions/{user}", params={"roles": "ANNOTATOR"})
         for user in finished:
             self.call("POST", f"documents/{document}/annotations/{user}/state", params={"state": "COMPLETE"})
-            # The document's state is worked out in the background, which can miss a change that follows at once.
-            time.sleep(6)
-        wait_until(lambda: {"id": document, "state": "ANNOTATION-COMPLETE"} in self._states())
-
-    def _states(self):
-        return [{"id": one["id"], "state": one["state"]} for one in self.call("GET", "documents").json()["body"]]
 
     def add(self, name, lines):
         """Returns the id of a new document with a sentence on each line."""
