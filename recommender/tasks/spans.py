@@ -64,6 +64,7 @@ class Spans(Task):
         self._warm_up, self.are_marks_rare = WarmUp(), target.kind != "token"
         # By how much the spans outnumber those that tagging takes.
         self._density = SumByEntry()
+        self._labelled = SumByEntry()
         # Where people's marks begin or end inside a word, by word. No offsets stand for a word that was marked whole.
         self._cuts: defaultdict[str, Counter[tuple[int, ...]]] = defaultdict(Counter)
         self._cuts_by_entry: dict[str, dict[str, tuple[int, ...]]] = {}
@@ -100,6 +101,7 @@ class Spans(Task):
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         self._warm_up.count(key, 0)
         self._density.count(key, 0)
+        self._labelled.count(key, 0)
         for word, offsets in self._cuts_by_entry.pop(key, {}).items():
             self._cuts[word][offsets] -= 1
         if entry is None or not self._own(entry.marks):
@@ -122,6 +124,7 @@ class Spans(Task):
                     contrasts += not tags or (first + token - 1 in tagged and tags[0].startswith(BEGIN))
         self._warm_up.count(key, contrasts)
         begun = sum(tags[0].startswith(BEGIN) for tags, _ in tagged.values())
+        self._labelled.count(key, sum(bool(mark.labels) for mark in marks))
         self._density.count(key, begun - _TAGGED_SHARE * len(windows.tokens))
         return examples
 
@@ -173,7 +176,9 @@ class Spans(Task):
                 merged = self._merge(suggestions[start:end], scores, chosen)
                 findings.append(Finding(units[start].key, merged, span, continues=start == 0 and runs_in))
             unmarked.difference_update(range(start, end))
-        for span in (span for span, _ in passage.blanks if span):
+        # With nothing to go by, the label for an annotation that awaits one would be the toss of a coin.
+        has_ground = self._labelled.total or not self.learns_samples or self._has_samples
+        for span in (span for span, _ in passage.blanks if span and has_ground):
             covered = [i for i, (start, end) in enumerate(tokens) if start < span[1] and end > span[0]]
             if scores := self._label_shares(suggestions[covered[0] : covered[-1] + 1]):
                 merged = self._merge(suggestions[covered[0] : covered[-1] + 1], scores, 1)

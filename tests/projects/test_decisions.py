@@ -160,7 +160,7 @@ def test_new_work_on_a_forgotten_inception_document_is_learnt_alone(install):
 @pytest.mark.parametrize("name", ["feedback_summary", "reasoning_step", "extra"])
 @pytest.mark.parametrize("filled", [1, 3], ids=["on every task", "on every third"])
 def test_what_people_type_tells_an_answer_from_a_comment(install, command, name, filled):
-    controls = choices(["a", "b"]), f'<TextArea name="{name}" toName="text"/><Number name="count" toName="text"/>'
+    controls = choices(["a", "b"]), f'<TextArea name="{name}" toName="text"/><Vector name="count" toName="text"/>'
     project = LabelStudio(install().url, config_of(*controls))
     for number, (data, text) in enumerate(DESCRIBED):
         chosen = project.annotation({"id": 0}, "a")["result"]
@@ -172,7 +172,7 @@ def test_what_people_type_tells_an_answer_from_a_comment(install, command, name,
     )
     status = command("status")
     assert (f"The control '{name}' is left alone: it is taken for a comment field" in status) != is_answer
-    assert "The control 'count' is left alone: it is a Number control." in status
+    assert "The control 'count' is left alone: it is a Vector control." in status
 
 
 def test_a_text_field_on_its_own_is_suggested_for_at_once(url):
