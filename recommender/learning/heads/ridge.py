@@ -72,8 +72,12 @@ def _solve(
     for penalty in penalties:
         gram.diagonal().copy_(diagonal + penalty)
         inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
-        weights = inputs.T @ (inverse @ outputs) if dual else inverse @ (inputs.T @ outputs)
-        residuals = inverse @ outputs if dual else outputs - inputs @ weights
+        if dual:
+            residuals = inverse @ outputs
+            weights = inputs.T @ residuals
+        else:
+            weights = inverse @ (inputs.T @ outputs)
+            residuals = outputs - inputs @ weights
         for rows in by_size:
             if dual:
                 blocks = inverse[rows[:, :, None], rows[:, None, :]]
