@@ -4,6 +4,8 @@ import os
 import subprocess
 import sys
 
+from recommender.encoders.catalogue import READER
+from recommender.encoders.prepared import folder_of
 from tests.support.label_studio import LabelStudio, choices, config_of
 
 
@@ -29,3 +31,7 @@ def test_status_loads_no_library_of_the_models(install, tmp_path):
     )
     assert "1 label" in (printed := printed_by(code))
     assert not {"torch", "faiss", "onnxruntime", "sklearn", "scipy.special"} & set(printed.split())
+
+
+def test_prepare_fetches_the_reader_too_for_a_machine_that_will_be_offline(command):
+    assert str(folder_of(READER)) in command("prepare").splitlines()

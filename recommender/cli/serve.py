@@ -53,12 +53,13 @@ def urls(
 
 
 def prepare(config: Config = None) -> None:
-    """Download and convert the encoders, for a machine that will be offline."""
+    """Download and convert the models, for a machine that will be offline."""
     from recommender.encoders import prepared
-    from recommender.encoders.catalogue import checkpoints_for
+    from recommender.encoders.catalogue import READER, checkpoints_for
 
     with opened(DATA_DIR, config) as installation:
-        for checkpoint in checkpoints_for(settings.encoder for settings in installation.config.recommenders.values()):
+        encoders = checkpoints_for(settings.encoder for settings in installation.config.recommenders.values())
+        for checkpoint in (*encoders, READER):
             typer.echo(prepared.prepare(checkpoint))
 
 
