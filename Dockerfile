@@ -19,8 +19,7 @@ USER 10001
 WORKDIR /data
 VOLUME /data
 EXPOSE 9090
-# The first start downloads and converts the encoders.
-HEALTHCHECK --start-period=15m \
+HEALTHCHECK --start-period=1m \
     CMD ["python", "-c", "import urllib.request; urllib.request.urlopen('http://127.0.0.1:9090/health')"]
 ENTRYPOINT ["recommender"]
 CMD ["serve", "--host", "0.0.0.0"]

@@ -53,7 +53,7 @@ def cases(options):
     def llm(**settings):
         return lambda dataset: {"kind": "llm", "url": options.llm, "model": "any", **settings}
 
-    return {
+    single = {
         "bert-ner": ("wnut17", hub("dslim/bert-base-NER")),
         "distilbert-sst2": ("sst5", hub("distilbert/distilbert-base-uncased-finetuned-sst-2-english")),
         "tfidf": ("trec", fitted_elsewhere),
@@ -68,11 +68,21 @@ def cases(options):
         "nearly-perfect": ("trec", lambda dataset: oracle(dataset, 0.98)),
     }
 
+    def together(data, *names):
+        return data, lambda dataset: [single[name][1](dataset) for name in names]
+
+    return single | {
+        "several-trec": together("trec", "tfidf", "random"),
+        "several-with-nearly-perfect": together("trec", "tfidf", "random", "nearly-perfect"),
+        "several-wikigold": together("wikigold", "gazetteer", "spacy", "bert-ner"),
+    }
+
 
 def main():
     parser = arguments(__doc__)
     parser.add_argument("names", nargs="+", help="the cases to run")
     parser.add_argument("--items", type=int, default=1000)
+    parser.add_argument("--skip-paper", action="store_true")
     parser.add_argument("--spacy", default="en_core_web_sm")
     parser.add_argument("--llm", help="the URL of an OpenAI-compatible server, ending in /v1")
     parser.add_argument("--remote", nargs=2, metavar=("KIND", "URL"))
@@ -83,14 +93,15 @@ def main():
         data, make = cases(options)[name]
         dataset = read(options, data)
         base, runs = make(dataset), []
-        for preset in ("default", "paper"):
+        for preset in ("default",) if options.skip_paper else ("default", "paper"):
             settings = Settings.model_validate({"base": base, "preset": preset})
             with OfflineProject(settings, dataset.target, encoders=encoders) as project:
                 runs.append(replay(project, dataset.entries[: options.items]))
+        paper = "" if options.skip_paper else total(runs[1].combined).score
         ours, blends = total(runs[0].combined), {weight: total(some) for weight, some in runs[0].blends.items()}
-        others = blends[BASE_ALONE], blends[MEMORY_ALONE], blends[runs[0].best_weight], total(runs[1].combined)
+        others = blends[BASE_ALONE], blends[MEMORY_ALONE], blends[runs[0].best_weight]
         cut = 1 - ours.corrections / max(blends[BASE_ALONE].corrections, 1)
-        print_row(name, data, *(one.score for one in (*others, ours)), f"{cut:.0%}")
+        print_row(name, data, *(one.score for one in others), paper, ours.score, f"{cut:.0%}")
 
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def load(folder, name):
 
 @contextmanager
 def fresh_server(config=""):
-    with tempfile.TemporaryDirectory() as folder, Recommender(Path(folder), config=config) as server:
+    with tempfile.TemporaryDirectory() as folder, Recommender(Path(folder), config=config, improve=True) as server:
         yield server
 
 

@@ -94,7 +94,7 @@ def growth(options):
     dataset = read(options, "banking77")
     stream, held = varied(dataset.entries), 0
     print_row("Label Studio labels", "Median ms", "Worst ms", "One sentence-transformers call, ms", "Restart, s")
-    with tempfile.TemporaryDirectory() as folder, Recommender(Path(folder)) as server:
+    with tempfile.TemporaryDirectory() as folder, Recommender(Path(folder), improve=True) as server:
         annotator = InLabelStudio(f"{server.url}/label-studio", dataset.target)
         print_row(0, "", "", "", restart(server, annotator, stream))
         for size in (1000, 10_000, 100_000):

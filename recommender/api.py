@@ -17,6 +17,7 @@ from recommender.bases.python import PythonSettings
 from recommender.bases.sklearn import SklearnSettings
 from recommender.config import Settings
 from recommender.domain.documents import Advice, Entry, Label, Reply, Span
+from recommender.domain.progress import progress_bar
 from recommender.errors import BadInputError, ConfigError, describe, shorten
 from recommender.projects.model_file import load_model, save_model
 from recommender.projects.offline import OfflineProject
@@ -26,6 +27,7 @@ from recommender.tasks.values import HOST, document_of, host_marks, label_of
 
 __all__ = ["Advice", "Recommender", "Reply", "load", "wrap"]
 
+AnyBase = Base | BaseSettings | Callable[..., Any] | Mapping[str, Any]
 Texts = str | Sequence[str | Sequence[str]]
 # A label, labels, spans as (start, end, label), or relations as (span, span, label). Also an answer's span, a number,
 # or the places of options.
@@ -35,7 +37,7 @@ Decision = (
 
 
 def wrap(
-    base: Base | BaseSettings | Callable[..., Any] | Mapping[str, Any] | None = None,
+    base: AnyBase | Sequence[AnyBase] | None = None,
     *,
     labels: Iterable[str] | Mapping[str, str] | None = None,
     job: ApiJob = "text",
@@ -47,9 +49,9 @@ def wrap(
     """Put a memory of decisions in front of a base, or use the built-in one.
 
     `base` is a function, a scikit-learn estimator, an object that follows `Base`, or a table as in `recommender.toml`,
-    whose other keys may be passed as `settings`. `labels` may map each label to its description; without it, the
-    labels are those that have been learnt. `several` allows sets of labels, and `texts` is the number of texts in an
-    item. With a `folder`, the decisions are kept, and are there again the next time.
+    whose other keys may be passed as `settings`. It may also be a list of such bases. `labels` may map each label to
+    its description; without it, the labels are those that have been learnt. `several` allows sets of labels, and
+    `texts` is the number of texts in an item. With a `folder`, the decisions are kept for the next time.
     """
     if job not in get_args(ApiJob):
         raise ConfigError(f"job = {shorten(repr(job))}: the jobs are {', '.join(get_args(ApiJob))}")
@@ -76,6 +78,8 @@ def load(path: str | PathLike[str]) -> Recommender:
 def _settings_of(base: Any) -> Any:
     if base is None or isinstance(base, BaseSettings | Mapping):
         return base
+    if isinstance(base, list | tuple):
+        return [*map(_settings_of, base)]
     if hasattr(base, "get_params"):
         return SklearnSettings(kind="sklearn", estimator=base)
     return PythonSettings(kind="python", object=base)
@@ -171,6 +175,13 @@ class Recommender:
         """
         items = _rows(texts, "suggest_all", len(self.project.target.fields))
         return self._replies([self._question(text, ()) for text in items], wait=wait, options=options)
+
+    def improve(self) -> None:
+        """Train the strong model on the decisions so far, with a progress bar. That takes seconds to minutes.
+
+        Suggestions then use it as far as it helps, until a decision that it has learnt is forgotten.
+        """
+        self.project.improve(progress_bar)
 
     def save(self, path: str | PathLike[str]) -> None:
         """Write the model as one file. It holds the texts that have been learnt, because explanations cite them."""

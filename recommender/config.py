@@ -6,9 +6,18 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationError, field_validator, model_validator
+from pydantic import (
+    BeforeValidator,
+    Field,
+    StringConstraints,
+    ValidationError,
+    ValidationInfo,
+    field_validator,
+    model_validator,
+)
 
 from recommender.bases.settings import BaseSettings, read_base
+from recommender.domain import limits
 from recommender.domain.tables import File, ModelName, Table
 from recommender.errors import BadInputError, ConfigError, describe, shorten
 from recommender.files.text import read_text
@@ -21,6 +30,28 @@ Tokens = Literal["word", "character", "bpe"]
 
 # Araida, section 4.1 and appendix A.1.
 _PAPER_CONSTANTS = {"neighbours": 20, "memory_size": 1000}
+
+
+Phrases = Annotated[
+    list[Annotated[str, StringConstraints(strip_whitespace=True, min_length=1, max_length=limits.HINT_CHARACTERS)]],
+    Field(max_length=limits.HINT_PHRASES),
+]
+
+
+class Hint(Table):
+    """What a team knows about one of its labels."""
+
+    description: str = Field(default="", max_length=limits.HINT_CHARACTERS)
+    examples: Phrases = []  # noqa: RUF012
+    keywords: Phrases = []  # noqa: RUF012
+
+
+def _read_bases(given: Any, info: ValidationInfo) -> Any:
+    if not isinstance(given, list | tuple):
+        return read_base(given, info)
+    if not 0 < len(given) <= limits.BASES or None in given:
+        raise ValueError(f"list from 1 to {limits.BASES} bases")
+    return tuple(read_base(one, info) for one in given)
 
 
 class Plan(Table):
@@ -40,7 +71,9 @@ class Plan(Table):
 class Settings(Plan):
     """One recommender. docs/configuration.md explains each key."""
 
-    base: Annotated[BaseSettings | None, BeforeValidator(read_base)] = None
+    base: Annotated[BaseSettings | tuple[BaseSettings, ...] | None, BeforeValidator(_read_bases)] = None
+    hints: dict[str, Hint] = Field(default={}, max_length=limits.LABELS)
+    improve: bool = True
     preset: Literal["default", "paper"] = "default"
     expert_share: float = Field(default=0.2, ge=0, le=1)
     encoder: ModelName | None = None
@@ -68,7 +101,17 @@ class Settings(Plan):
         """
         constants = _PAPER_CONSTANTS if changes.get("preset") == "paper" else {}
         unset = {key: value for key, value in constants.items() if key not in self.model_fields_set}
-        return self.model_copy(update={**unset, **changes})
+        # A project's hint for a label replaces the recommender's.
+        hints = self.hints | {name: Hint.model_validate(one) for name, one in changes.get("hints", {}).items()}
+        return self.model_copy(update={**unset, **changes, "hints": hints})
+
+    @property
+    def bases(self) -> tuple[BaseSettings, ...]:
+        return self.base if isinstance(self.base, tuple) else (self.base,) if self.base else ()
+
+    @property
+    def has_strong_model(self) -> bool:
+        return self.improve and not self.follows_paper
 
     @property
     def follows_paper(self) -> bool:

@@ -60,9 +60,11 @@ def database(request, tmp_path_factory):
 
 
 @contextmanager
-def running(folder, encoders, **config):
+def running(folder, encoders, *, is_serving=False, **config):
     """The app with real encoders, served from this process so that a test can reach inside. Tests use new projects."""
-    with closing(Installation(folder, Config.model_validate(config), create=True)) as installation:
+    with closing(
+        Installation(folder, Config.model_validate(config), create=True, is_serving=is_serving)
+    ) as installation:
         installation.token, installation.models = TOKEN, encoders.models
         served = create_app(installation)
         with closing(Housekeeping(installation)), serving(served) as installation.origin:

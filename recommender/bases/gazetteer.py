@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 from typing import Self
 
@@ -39,13 +39,9 @@ class GazetteerSettings(BaseSettings):
         columns = [_TERM.called(self.term_column)]
         if not self.label:
             columns.append(_LABEL.called(self.label_column))
-        terms: Terms = {}
-        for row in read_sheet(self.path, [columns], encoding=self.encoding, may_lack_header=True):
-            term, label = row.require("term"), self.label or row.require("label")
-            labels = terms.setdefault(tuple(_words(term, segment(term), match_case=self.match_case)), [])
-            if label not in labels:
-                labels.append(label)
-        return terms
+        rows = read_sheet(self.path, [columns], encoding=self.encoding, may_lack_header=True)
+        labelled = ((row.require("term"), self.label or row.require("label")) for row in rows)
+        return terms_of(labelled, match_case=self.match_case)
 
     @model_validator(mode="after")
     def _read_at_once(self) -> Self:
@@ -61,6 +57,15 @@ class GazetteerSettings(BaseSettings):
         return Gazetteer(self.terms, match_case=self.match_case)
 
 
+def terms_of(labelled: Iterable[tuple[str, str]], *, match_case: bool = False) -> Terms:
+    terms: Terms = {}
+    for term, label in labelled:
+        labels = terms.setdefault(tuple(_words(term, segment(term), match_case=match_case)), [])
+        if label not in labels:
+            labels.append(label)
+    return terms
+
+
 class Gazetteer:
     """The longest term wins. A whole text gets the labels of its terms."""
 
@@ -70,7 +75,7 @@ class Gazetteer:
 
     def predict(self, items: Sequence[Item], brief: Brief) -> list[Guesses]:
         brief.require("text", "span", "token", "region")
-        found = [list(self._find(item.text)) for item in items]
+        found = [list(self.find(item.text)) for item in items]
         if brief.job != "text":
             return [*found]
         counts = [Counter(guess.label for guess in some) for some in found]
@@ -79,7 +84,7 @@ class Gazetteer:
             for some in counts
         ]
 
-    def _find(self, text: str) -> Iterator[Guess]:
+    def find(self, text: str) -> Iterator[Guess]:
         tokens = segment(text)
         words, start = tuple(_words(text, tokens, match_case=self._match_case)), 0
         while start < len(words):

@@ -14,9 +14,9 @@ from recommender.cli.options import (
     Recommender,
     Workspace,
     opened,
-    progress,
     url_of,
 )
+from recommender.domain.progress import progress_bar
 from recommender.errors import ConfigError
 
 if TYPE_CHECKING:
@@ -68,7 +68,7 @@ def label_studio(
             typer.echo(f"The labelling config needs this change:\n{difference}")
             if not (yes or typer.confirm("Make it?", default=True)):
                 raise ConfigError("Nothing was changed. The queue needs the flag in the labelling config.")
-        changes = found.connect(link, url, plan=plan, renew=renew_config, progress=progress)
+        changes = found.connect(link, url, plan=plan, renew=renew_config, progress=progress_bar)
         change = None
         for change in changes:
             typer.echo(change)
@@ -103,12 +103,12 @@ def inception(
         link = _link(address, project, password, user)
         found = _find(installation, workspace, recommender, "inception", link, feature)
         # INCEpTION's recommenders cannot be set up over its API, so it needs no URL of ours.
-        list(found.connect(link, "", plan=options.plan_of(experts, budget, audit_share), progress=progress))
+        list(found.connect(link, "", plan=options.plan_of(experts, budget, audit_share), progress=progress_bar))
         typer.echo(f"Connected. {found.pool.counts().awaiting:,} documents await an expert.")
         for one in found.queued()[:_SHOWN]:
             typer.echo(f"  {one.text}: {one.reason}")
         if write_flags and as_user:
-            typer.echo("\n".join(found.connection(progress).write_flags(as_user, write_flags)))
+            typer.echo("\n".join(found.connection(progress_bar).write_flags(as_user, write_flags)))
 
 
 def doctor(

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from recommender.cli import options
-from recommender.cli.options import DATA_DIR, Config, DataDir, ProjectId, Workspace, opened, progress
+from recommender.cli.options import DATA_DIR, Config, DataDir, ProjectId, Workspace, opened
+from recommender.domain.progress import progress_bar
 from recommender.errors import ConfigError, counted, shorten
 
 
@@ -69,7 +70,7 @@ def import_(
         typer.echo(f"Read {len(dataset.entries):,} items. The project now holds {held:,} from files.")
         for line in [*lines_on(dataset)][1:]:
             typer.echo(line)
-        with progress("Learning", 0):
+        with progress_bar("Learning", 0):
             found.fit()
 
 
@@ -112,7 +113,7 @@ def save(
         from recommender.projects.model_file import save_model
 
         check_output(file, installation.files)
-        with progress("Saving", 0):
+        with progress_bar("Saving", 0):
             save_model(installation.project(workspace, project), file, control)
         typer.echo(
             f"Wrote the model to {file}. It holds the labelled texts, so share it only as you would share those."
@@ -126,6 +127,7 @@ def predict(
     control: options.Control = None,
     train: Annotated[Path | None, typer.Option(help="Learn from this labelled file, in place of a project.")] = None,
     model: Annotated[Path | None, typer.Option(help="Use a model that `save` has written.")] = None,
+    improve: options.Improve = False,
     recommender: options.Recommender = "default",
     text: options.TextColumns = None,
     label: options.LabelColumn = None,
@@ -160,5 +162,7 @@ def predict(
         else:
             found = stack.enter_context(load_model(model)) if model else installation.project(workspace, project)
         rows = read_unlabelled(source, reading, target := found.target_named(control))
-        flagged = found.label_file(target, rows, out, progress)
+        if improve:
+            found.improve(progress_bar)
+        flagged = found.label_file(target, rows, out, progress_bar)
         typer.echo(f"Wrote {counted(rows.count, 'row')} to {out}. {flagged:,} are flagged for an expert.")

@@ -4,7 +4,8 @@ from typing import Annotated
 
 import typer
 
-from recommender.cli.options import DATA_DIR, Config, DataDir, ProjectId, Workspace, opened_project, progress
+from recommender.cli.options import DATA_DIR, Config, DataDir, ProjectId, Workspace, opened_project
+from recommender.domain.progress import progress_bar
 from recommender.errors import ConfigError, shorten
 
 
@@ -29,9 +30,9 @@ def finish(
         from recommender.projects import verdicts
 
         if undo:
-            typer.echo("\n".join(verdicts.undone_lines(found.undo_finish(progress))))
+            typer.echo("\n".join(verdicts.undone_lines(found.undo_finish(progress_bar))))
             return
-        result = found.finish(max_error, write=write, as_user=as_user or "", progress=progress)
+        result = found.finish(max_error, write=write, as_user=as_user or "", progress=progress_bar)
         ways = (f"with `recommender plan {option}`" for option in ("--new-audit", "--budget", "--audit-share {:.3g}"))
         lines = [f"Certificate {result.number}", *verdicts.verdict_lines(result.verdict, verdicts.Ways(*ways))]
         if write:

@@ -120,9 +120,11 @@ def release_base(recommender: Recommender = "default", data_dir: DataDir = DATA_
 
     with opened(data_dir, config) as installation:
         check_recommender(recommender, installation.config.recommenders)
-        if not (base := installation.config.recommenders[recommender].base) or not base.shared_model:
+        bases = installation.config.recommenders[recommender].bases
+        if not (models := [base.shared_model for base in bases if base.shared_model]):
             raise ConfigError(f"The recommender {recommender!r} has no remote base that keeps one model.")
-        release_model(installation.database, base.shared_model)
+        for model in models:
+            release_model(installation.database, model)
         typer.echo("The next project or annotator to give a label will train the base.")
 
 

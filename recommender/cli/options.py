@@ -1,6 +1,6 @@
 """What the commands share: options, the way to a project, and progress bars."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
@@ -43,6 +43,10 @@ LabelNames = Annotated[
     str | None, typer.Option(help="The names of the labels 0, 1 and so on, parted by commas, if the file has numbers.")
 ]
 Encoding = Annotated[str, typer.Option(help="The encoding of a file without a byte-order mark.")]
+Improve = Annotated[
+    bool,
+    typer.Option("--improve", help="Also train the strong model, as a server does in idle time. It takes minutes."),
+]
 Experts = Annotated[
     list[str] | None, typer.Option("--expert", help="A user whose label settles an item. May be repeated.")
 ]
@@ -87,12 +91,10 @@ def check_recommender(name: str, choices: Collection[str]) -> None:
 
 def check_base(installation: Installation, settings: Settings, *, is_run_twice: bool = False) -> None:
     """Refuse a remote model that all callers share, if this run would mix its labels with others."""
-    if settings.base and settings.base.trains_shared_model:
+    for base in (base for base in settings.bases if base.trains_shared_model):
         from recommender.store.trainers import trainer_of
 
-        if is_run_twice or (
-            installation.has_database and trainer_of(installation.database, settings.base.shared_model)
-        ):
+        if is_run_twice or (installation.has_database and trainer_of(installation.database, base.shared_model)):
             raise ConfigError(
                 "The base keeps one model for all who train it, so this run would mix its labels with others. "
                 "Use a backend that no project trains, and no --budget."
@@ -114,15 +116,3 @@ def url_of(installation: Installation, public_url: str | None, workspace: str, r
     check_recommender(recommender, list(filter(found.allows, installation.config.recommenders)))
     origin = public_url or installation.config.public_url or origin_of(*installation.address or (HOST, PORT))
     return f"{origin.rstrip('/')}/t/{installation.token_of(found)}/{recommender}"
-
-
-@contextmanager
-def progress(what: str, size: int) -> Iterator[Callable[[int], object]]:
-    """Show a progress bar, but only on a terminal. A size of 0 means that it is unknown."""
-    from rich.console import Console
-    from rich.progress import Progress
-
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as bars:
-        task = bars.add_task(what, total=size or None)
-        yield lambda count: bars.advance(task, count)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from recommender.cli import options
-from recommender.cli.options import DATA_DIR, Config, DataDir, ProjectId, Workspace, opened, opened_project, progress
+from recommender.cli.options import DATA_DIR, Config, DataDir, ProjectId, Workspace, opened, opened_project
+from recommender.domain.progress import progress_bar
 from recommender.errors import ConfigError, counted, shorten
 
 if TYPE_CHECKING:
@@ -31,7 +32,7 @@ def status(
 
         projects = [installation.project(workspace, project)] if project else installation.projects(workspace)
         if project and projects[0].reviews()[1]:
-            with progress("Reviewing", 0):
+            with progress_bar("Reviewing", 0):
                 projects[0].review()
         facts = [(one.status(), one.reviews()[0]) for one in projects]
         if as_json:
@@ -50,6 +51,7 @@ def status(
 def _lines(one: Status, reviews: list[Review], *, in_full: bool) -> Iterator[str]:
     yield f"{counted(one.labels, 'label')}; last event {one.last_event:%Y-%m-%d %H:%M} UTC; base: {one.base}"
     yield from one.problems
+    yield from one.models
     if one.last_error:
         yield f"Last error: {one.last_error}"
     yield f"{one.pool.awaiting:,} await an expert; {one.pool.used:,} sent{f' of {one.budget:,}' if one.budget else ''}"

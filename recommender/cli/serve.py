@@ -26,7 +26,6 @@ def serve(host: Host = HOST, port: Port = PORT, data_dir: DataDir = DATA_DIR, co
     if installation.config.workers and installation.database.is_sqlite:
         raise ConfigError("`workers = true` needs PostgreSQL. Set RECOMMENDER_DATABASE_URL.")
     server = Server(address_of(host, port), installation, lambda: installation.note_address(host, port))
-    server.prepare()
     # Anything but a terminal is probably a log, where a token does not belong.
     if sys.stdout.isatty():
         admin = workspaces.rotate(FIRST, "admin_hash") if workspaces.named(FIRST).admin_hash is None else None
@@ -55,11 +54,12 @@ def urls(
 def prepare(config: Config = None) -> None:
     """Download and convert the models, for a machine that will be offline."""
     from recommender.encoders import prepared
-    from recommender.encoders.catalogue import READER, checkpoints_for
+    from recommender.encoders.catalogue import READER, checkpoints_for, strong_checkpoints_for
 
     with opened(DATA_DIR, config) as installation:
         encoders = checkpoints_for(settings.encoder for settings in installation.config.recommenders.values())
-        for checkpoint in (*encoders, READER):
+        improved = (one.encoder for one in installation.config.recommenders.values() if one.has_strong_model)
+        for checkpoint in (*encoders, READER, *strong_checkpoints_for(improved)):
             typer.echo(prepared.prepare(checkpoint))
 
 

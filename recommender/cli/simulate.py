@@ -8,7 +8,8 @@ from typing import Annotated, Literal
 import typer
 
 from recommender.cli import options
-from recommender.cli.options import DATA_DIR, Config, Recommender, opened, progress
+from recommender.cli.options import DATA_DIR, Config, Recommender, opened
+from recommender.domain.progress import progress_bar
 
 
 def simulate(
@@ -32,6 +33,7 @@ def simulate(
     ] = "file",
     noise: Annotated[float, typer.Option(min=0, max=1, help="The share of labels that annotators get wrong.")] = 0,
     seed: Annotated[int, typer.Option(help="The seed for the random order and the noise.")] = 0,
+    improve: options.Improve = False,
     text: options.TextColumns = None,
     label: options.LabelColumn = None,
     label_names: options.LabelNames = None,
@@ -72,7 +74,8 @@ def simulate(
             order=order,
             noise=noise,
             seed=seed,
-            progress=progress,
+            improve=improve,
+            progress=progress_bar,
         )
     facts = result.facts
     if as_json:
@@ -108,7 +111,7 @@ def tune(
         from recommender.evaluation.tuning import tune as search
 
         found = installation.project(workspace, project)
-        with progress("Tuning", 0) as advance:
+        with progress_bar("Tuning", 0) as advance:
             for size, scores in search(found, control, installation.encoders_of(workspace), advance):
                 typer.echo(f"{size:,} items, {len(scores)} choices: the best scores {scores[0][0]:.1f}%")
         typer.echo(f"Saved for this project: {', '.join(f'{key} = {value}' for key, value in scores[0][1].items())}")

@@ -3,6 +3,7 @@
 Offsets count Unicode code points and the end is exclusive.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
@@ -35,6 +36,12 @@ class Label:
     value: str
     name: str
     description: str = ""
+
+    @property
+    def in_words(self) -> str:
+        """The label as a phrase. Both `card_lost` and `CardLost` become two words."""
+        name = re.sub(r"_+|(?<=[a-z])(?=[A-Z])", " ", self.name)
+        return f"{name}: {self.description}" if self.description else name
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,6 +13,11 @@ PROJECTS = 2_000
 # For one workspace on one server. Requests that carry labels get more room, since a refused one is never sent again.
 REQUESTS_PER_MINUTE, LABEL_REQUESTS_PER_MINUTE = 30_000, 120_000
 PREDICTIONS_AT_ONCE = 24
+BASES = 8
+# A strong model is trained from this many labelled texts on.
+FEWEST_TEXTS = 40
+# The length of a description, an example or a keyword, and how many of the last two a label may have.
+HINT_CHARACTERS, HINT_PHRASES = 2_000, 1_000
 
 
 def checked_length(text: str, what: str) -> str:

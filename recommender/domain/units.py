@@ -2,7 +2,7 @@
 
 import hashlib
 import unicodedata
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Literal, Protocol, Self
 
@@ -184,7 +184,7 @@ class Suggestion:
     answer. `neighbours` holds the unit key and labels of the decisions to cite, nearest first. `base_weight` is the
     gate's λ. `familiar` tells whether a near decision is on a unit of the same form, and `unanswered` whether a wrapped
     base failed to give its opinion. `fault` says what a suggested text is known to get wrong. `sentence` is
-    the one that decides a long text.
+    the one that decides a long text, and `keyword` one of the team's that speaks for the answer.
     """
 
     ranked: tuple[tuple[str, float], ...]
@@ -197,11 +197,12 @@ class Suggestion:
     unanswered: bool = False
     fault: str = ""
     sentence: str = ""
+    keyword: str = ""
 
     @property
     def is_grounded(self) -> bool:
-        """Whether it rests on a decision on the same form, or on the base alone."""
-        return self.familiar or self.base_weight == 1
+        """Whether it rests on a decision on the same form, on a keyword, or on the base alone."""
+        return self.familiar or bool(self.keyword) or self.base_weight == 1
 
     @property
     def labels(self) -> tuple[str, ...]:
@@ -252,6 +253,36 @@ class Space(Protocol):
         """Return one row per label, or none if a name tells nothing about a unit."""
 
 
+@dataclass(frozen=True)
+class StrongEncoder:
+    """The encoder of a strong model. `space` loads it, and first fetches it if need be.
+
+    A request goes on without it unless it `is_ready`. Its top `adapted_layers` are fine-tuned.
+    """
+
+    name: str
+    title: str
+    adapted_layers: int
+    space: Callable[[], Space]
+    is_ready: Callable[[], bool]
+
+
+@dataclass(frozen=True)
+class Gain:
+    """What a strong model earns on `judged` units that it had not learnt: the errors without it and with it.
+
+    `version` changes with the model. It `answers` beside the light model unless that has proved just as good alone.
+    """
+
+    encoder: str
+    version: str
+    learnt: int
+    judged: int
+    errors_without: int
+    errors_with: int
+    answers: bool
+
+
 class Spaces(Protocol):
     """The spaces that a learner may use."""
 
@@ -259,3 +290,6 @@ class Spaces(Protocol):
 
     def named(self, name: str) -> Space | None:
         """Return the space with a name, or None if this release or these settings do not offer it."""
+
+    def strong_for(self, space: Space) -> StrongEncoder | None:
+        """Return the encoder of the strong model that goes with a space, if there is one."""

@@ -1,7 +1,11 @@
 """The pretrained models behind each encoder."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Literal
+
+# What a task's strong model reads. It is empty for a task that has none.
+Reads = Literal["", "text", "pair", "word"]
 
 
 @dataclass(frozen=True)
@@ -9,7 +13,8 @@ class Checkpoint:
     """A model on the Hugging Face hub or in a folder, and how to read it.
 
     `depths` are the layers to pool, as shares of the model's depth, the last layer first. Middle layers keep the
-    syntax and the word forms that the last one drops. `window` counts tokens.
+    syntax and the word forms that the last one drops. `window` counts tokens. The top `adapted_layers` take a
+    project's adapter, and only the last of them is pooled.
     """
 
     name: str
@@ -17,6 +22,8 @@ class Checkpoint:
     prefix: str = ""
     depths: tuple[float, ...] = (1.0, 0.75, 0.5)
     window: int = 256
+    # The representation names the prepared folder, and a machine that is offline cannot make that again.
+    adapted_layers: int = field(default=0, repr=False)
 
 
 # E5 is the stronger on tone and form, MiniLM on topic. The memory's metric learns which matters in a project.
@@ -31,6 +38,8 @@ MULTILINGUAL = (
         window=128,
     ),
 )
+# The encoder without a model, which serves while a server fetches the right one.
+STAND_IN = ""
 BUILT_IN = {"english": ENGLISH, "multilingual": MULTILINGUAL}
 # Words need a model that sees letter case, in any language. Its upper layers serve only its pretraining.
 CASED = Checkpoint(
@@ -43,6 +52,24 @@ READER = Checkpoint(
     depths=(1.0,),
     window=384,
 )
+
+# The encoders of the strong models, by the built-in encoder and by what the task reads. Only the smallest can be
+# fine-tuned on a processor. The others were trained for their kind of task, or know many languages better.
+_MULTILINGUAL_E5 = Checkpoint(
+    "intfloat/multilingual-e5-base", "d128750597153bb5987e10b1c3493a34e5a4502a", "query: ", (1.0, 5 / 6, 2 / 3), 128
+)
+STRONG: dict[tuple[str, Reads], Checkpoint] = {
+    ("english", "text"): replace(ENGLISH[0], depths=(1.0,), window=128, adapted_layers=6),
+    ("english", "pair"): Checkpoint(
+        "cross-encoder/nli-MiniLM2-L6-H768", "b95119ce93d3e065de6214e38cd4a97b0f2f2c6d", "", (1.0, 5 / 6, 2 / 3), 192
+    ),
+    ("english", "word"): Checkpoint("dslim/bert-base-NER", "d1a3e8f13f8c3566299d95fcfc9a8d2382a9affc", depths=(5 / 6,)),
+    ("multilingual", "text"): _MULTILINGUAL_E5,
+    ("multilingual", "pair"): _MULTILINGUAL_E5,
+    ("multilingual", "word"): Checkpoint(
+        "FacebookAI/xlm-roberta-base", "e73636d4f797dec63c3081bb6ed5c7b0bb3f2089", depths=(3 / 4,)
+    ),
+}
 
 
 def checkpoints_of(encoder: str) -> tuple[Checkpoint, ...]:
@@ -64,3 +91,8 @@ def checkpoints_for(settings: Iterable[str | None]) -> list[Checkpoint]:
     """Return every model that recommenders with these `encoder` settings may need."""
     names = (name for setting in settings for name in encoders_for(setting))
     return list(dict.fromkeys(one for name in names for one in (*checkpoints_of(name), *word_checkpoints_of(name))))
+
+
+def strong_checkpoints_for(settings: Iterable[str | None]) -> list[Checkpoint]:
+    names = {name for setting in settings for name in encoders_for(setting)}
+    return list(dict.fromkeys(one for (name, _), one in STRONG.items() if name in names))

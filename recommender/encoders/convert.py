@@ -1,7 +1,9 @@
 """Downloads a checkpoint and writes its tokenizer and an 8-bit `model.onnx` into a folder. Run as a program."""
 
+import gc
 import json
 import logging
+import os
 import shutil
 import sys
 import tempfile
@@ -18,6 +20,7 @@ from transformers import AutoModel, AutoTokenizer
 from transformers.utils.logging import disable_progress_bar
 
 from recommender.encoders import tokens
+from recommender.encoders.adapters import Adapted
 from recommender.encoders.catalogue import Checkpoint
 from recommender.encoders.prepared import write_checksums
 
@@ -36,38 +39,37 @@ class _Layers(torch.nn.Module):
         return torch.cat([layers[round(depth * (len(layers) - 1))] for depth in self.depths])
 
 
+class _Table(torch.nn.Module):
+    """A vocabulary's vectors in 8 bits. The quantiser would hold several copies of them, which may be 800 MB each."""
+
+    def __init__(self, vectors: torch.Tensor) -> None:
+        super().__init__()
+        self.steps = torch.nn.Buffer(torch.linalg.vector_norm(vectors, torch.inf, 1, True) / 127 + 1e-9)
+        self.rows = torch.nn.Buffer(torch.empty_like(vectors, dtype=torch.int8))
+        for some in (slice(start, start + 4096) for start in range(0, len(vectors), 4096)):
+            self.rows[some] = (vectors[some] / self.steps[some]).round()
+
+    def forward(self, ids: torch.Tensor) -> torch.Tensor:
+        return self.rows[ids] * self.steps[ids]
+
+
 def convert(checkpoint: Checkpoint, folder: Path) -> None:
     source = checkpoint.name
     if not Path(source).is_dir():
+        print(f"Fetching {checkpoint.name}.", file=sys.stderr)
         patterns = ["*.json", "model*.safetensors", _SENTENCEPIECE]
         source = snapshot_download(source, revision=checkpoint.revision, allow_patterns=patterns, ignore_patterns="*/*")
     print(f"Converting {checkpoint.name} for this machine. This happens once.", file=sys.stderr)
-    disable_progress_bar()  # type: ignore[no-untyped-call]
-    model = AutoModel.from_pretrained(source, attn_implementation="eager", dtype=torch.float32, use_safetensors=True)
-    program = torch.onnx.export(
-        _Layers(model, checkpoint.depths).eval(),
-        (torch.ones(1, 8, dtype=torch.long),),
-        input_names=["ids"],
-        dynamic_shapes=({1: "tokens"},),
-        verbose=False,
-    )
-    if program is None:
-        raise RuntimeError("torch.onnx.export returned no model")
-    graph = program.model_proto
-    # The quantiser infers shapes again, and stops where they differ in form from the exporter's.
-    del graph.graph.value_info[:]
-
     folder.parent.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        draft = Path(scratch, "draft")
+        draft, exported = Path(scratch, "draft"), Path(scratch, "exported.onnx")
         draft.mkdir()
-        _save_tokenizer(Path(source), draft, checkpoint.prefix)
-        if any(name.endswith("ForQuestionAnswering") for name in model.config.architectures or ()):
-            weights = load_file(Path(source, "model.safetensors"))
-            np.save(draft / tokens.ANSWER_HEAD, weights["qa_outputs.weight"])
+        _export(checkpoint, Path(source), draft, exported)
+        gc.collect()
         # Without `reduce_range`, processors that lack VNNI overflow.
-        quantize_dynamic(graph, draft / "model.onnx", ["MatMul", "Gather"], per_channel=True, reduce_range=True)
+        quantize_dynamic(exported, draft / "model.onnx", ["MatMul"], per_channel=True, reduce_range=True)
         write_checksums(draft)
+        print(f"{checkpoint.name} is ready.", file=sys.stderr)
         # File by file, since the folder may be a damaged one, or another process may be making it too.
         if folder.is_dir():
             for path in draft.iterdir():
@@ -76,9 +78,42 @@ def convert(checkpoint: Checkpoint, folder: Path) -> None:
             draft.rename(folder)
 
 
+@torch.no_grad()
+def _export(checkpoint: Checkpoint, source: Path, folder: Path, exported: Path) -> None:
+    disable_progress_bar()  # type: ignore[no-untyped-call]
+    model = AutoModel.from_pretrained(source, attn_implementation="eager", dtype=torch.float32, use_safetensors=True)
+    _save_tokenizer(source, folder, checkpoint.prefix)
+    if any(name.endswith("ForQuestionAnswering") for name in model.config.architectures or ()):
+        np.save(folder / tokens.ANSWER_HEAD, load_file(source / "model.safetensors")["qa_outputs.weight"])
+    inputs = {"ids": torch.ones(1, 8, dtype=torch.long)}
+    wrapped: torch.nn.Module = _Layers(model, checkpoint.depths)
+    if checkpoint.adapted_layers:
+        model.save_pretrained(folder)
+        wrapped = adapted = Adapted(model, checkpoint.adapted_layers)
+        inputs["adapter"] = adapted.neutral_adapter(torch.Generator())
+    if type(table := model.get_input_embeddings()) is torch.nn.Embedding:
+        model.set_input_embeddings(_Table(table.weight))
+    del table
+    shapes = [{1: "tokens"}, None][: len(inputs)]
+    program = torch.onnx.export(
+        wrapped.eval(), (*inputs.values(),), input_names=[*inputs], dynamic_shapes=shapes, verbose=False
+    )
+    if program is None:
+        raise RuntimeError("torch.onnx.export returned no model")
+    # The quantiser infers shapes again, and stops where they differ in form from the exporter's.
+    for value in (value for node in program.model.graph for value in node.outputs if not value.is_graph_output()):
+        value.shape = value.type = None
+    for value in program.model.graph.initializers.values():
+        value.shape = value.type = None
+    program.save(exported, external_data=True)
+
+
 def _save_tokenizer(source: Path, folder: Path, prefix: str) -> None:
     tokenizer = AutoTokenizer.from_pretrained(source)
     np.save(folder / tokens.FRAME, tokenizer(prefix.strip())["input_ids"])
+    # A pair of one word each shows what stands between its texts.
+    single, pair = tokenizer("a")["input_ids"], tokenizer("a", "a")["input_ids"]
+    np.save(folder / tokens.SEPARATOR, pair[len(single) - 1 : 1 - len(single)])
     if (source / _SENTENCEPIECE).exists():
         pieces = SentencePieceProcessor(model_file=str(shutil.copy(source / _SENTENCEPIECE, folder / tokens.PIECES)))
         np.save(folder / tokens.PIECE_IDS, tokenizer.convert_tokens_to_ids(pieces.id_to_piece([*range(len(pieces))])))
@@ -87,6 +122,8 @@ def _save_tokenizer(source: Path, folder: Path, prefix: str) -> None:
 
 
 if __name__ == "__main__":
+    if hasattr(os, "nice"):
+        os.nice(10)
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     wanted = Checkpoint(**json.loads(sys.argv[1]))

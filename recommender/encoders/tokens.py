@@ -11,6 +11,8 @@ from recommender.domain.arrays import Ints
 
 TOKENIZER, PIECES, PIECE_IDS, FRAME = "tokenizer.json", "pieces.model", "piece_ids.npy", "frame.npy"
 ANSWER_HEAD = "answer_head.npy"
+# The tokens between the two texts of a pair.
+SEPARATOR = "separator.npy"
 
 
 def load_tokenizer(folder: Path) -> tuple[Callable[[str], Ints], int | None]:

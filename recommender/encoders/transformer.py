@@ -1,7 +1,7 @@
 """Runs one prepared model with ONNX Runtime."""
 
 from collections.abc import Sequence
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +9,7 @@ import numpy as np
 from recommender.domain.arrays import Floats, Ints, unit_length
 from recommender.encoders.catalogue import Checkpoint
 from recommender.encoders.prepared import prepare
-from recommender.encoders.tokens import FRAME, load_tokenizer
+from recommender.encoders.tokens import FRAME, SEPARATOR, load_tokenizer
 
 # What follows these in a long word, such as a URL, tells little and costs as much as a sentence.
 _MOST_PIECES = 12
@@ -44,6 +44,8 @@ class Transformer:
         frame = np.load(folder / FRAME).tolist()
         self._opening, self._closing = frame[:-1], frame[-1:]
         self._room = checkpoint.window - len(frame)
+        shapes = {one.name: one.shape for one in self._session.get_inputs()}
+        self._neutral = {"adapter": np.zeros(shapes["adapter"], np.float32)} if "adapter" in shapes else {}
         self.widths = tuple(len(layer) for layer in self.encode(""))
 
     def encode(self, text: str) -> Floats:
@@ -78,13 +80,43 @@ class Transformer:
         edges: Floats = vectors[np.column_stack([np.r_[0, ends[:-1]], ends - 1])]
         return edges
 
-    def states(self, ids: Sequence[int]) -> Floats:
+    def excerpt(self, texts: Sequence[str]) -> list[list[int]]:
+        """Return the tokens of a text, or of the first and the others as a pair. A long one loses its middle.
+
+        The special tokens are included, so the parts only have to be joined.
+        """
+        parts = [self._tokenize(text).tolist() for text in [texts[0], " ; ".join(texts[1:])][: len(texts)]]
+        half = self._room // len(parts) // 2 - 1
+        first, *second = (some if len(some) <= 2 * half else some[:half] + some[-half:] for some in parts)
+        cut = [self._opening + first, *(self._separator + some for some in second)]
+        return [*cut[:-1], cut[-1] + self._closing]
+
+    def states(self, ids: Sequence[int], adapter: Floats | None = None) -> Floats:
         """Return each token's vector at each depth. `ids` include the special tokens."""
-        vectors: Floats = self._session.run(None, {"ids": np.array([ids])})[0]
+        adapted = self._neutral if adapter is None else {"adapter": adapter}
+        vectors: Floats = self._session.run(None, {"ids": np.array([ids]), **adapted})[0]
         return vectors
+
+    @cached_property
+    def _separator(self) -> list[int]:
+        ids: list[int] = np.load(self.folder / SEPARATOR).tolist()
+        return ids
 
     def _windows(self, ids: Ints) -> list[list[int]]:
         return [window.tolist() for window in np.split(ids, range(self._room, len(ids), self._room))]
 
     def _run(self, ids: list[int]) -> Floats:
         return self.states(self._opening + ids + self._closing)
+
+
+class Blank(Transformer):
+    """Stands in for a model that has not arrived yet. Only the hashed wording then tells texts apart."""
+
+    def __init__(self) -> None:
+        self.name, self.widths = "blank", (1,)
+
+    def encode(self, text: str) -> Floats:
+        return np.zeros((1, 1), np.float32)
+
+    def encode_words(self, words: Sequence[str]) -> Floats:
+        return np.zeros((len(words), 1), np.float32)

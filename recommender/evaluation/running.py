@@ -25,6 +25,7 @@ def simulate(
     order: Literal["file", "random", "active"],
     noise: float,
     seed: int,
+    improve: bool,
     progress: Progress,
 ) -> Report:
     """Return the report on a file's first `items`. docs/files.md describes the options."""
@@ -38,13 +39,15 @@ def simulate(
             f"--budget must leave the experts and the machine at least one of the {len(entries):,} items."
         )
     with OfflineProject(settings, dataset.target) as project, progress("Replaying", len(entries)) as advance:
-        replayed = replay(project, entries, size=size, active=order == "active", annotate=annotate, advance=advance)
-        how = {"measure": project.task.measure, "round": size, "order": order, "noise": noise}
+        replayed = replay(
+            project, entries, size=size, active=order == "active", improve=improve, annotate=annotate, advance=advance
+        )
+        how = {"measure": project.task.measure, "round": size, "order": order, "noise": noise, "improve": improve}
         how["writing"] = project.online.writing
     with progress("Replaying the usual backend", 0):
         usual = usual_backend(project.task, [*map(annotate, replayed.entries)], replayed.entries, size)
     if count:
         with OfflineProject(settings, dataset.target) as project, progress("Spending the budget", count) as advance:
             budgets = sorted({max(count * fifth // 5, 1) for fifth in range(1, 6)})
-            spent = spend(project, entries, budgets, annotate=annotate, advance=advance)
+            spent = spend(project, entries, budgets, improve=improve, annotate=annotate, advance=advance)
     return Report(replayed, how, spent, usual)

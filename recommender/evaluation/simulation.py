@@ -70,18 +70,20 @@ def replay(
     *,
     size: int = 50,
     active: bool = False,
+    improve: bool = False,
     weights: Sequence[float] = WEIGHTS,
     annotate: Callable[[Entry], Entry] = lambda entry: entry,
     advance: Advance = lambda count: None,
 ) -> Replay:
     """Annotate all entries in rounds of `size`, in the order given or, if `active`, in that of the expert queue.
 
-    `annotate` turns a true entry into the one that is submitted.
+    `annotate` turns a true entry into the one that is submitted. With `improve`, the strong model is trained between
+    the rounds whenever a server would train it.
     """
     result, left = Replay(), _enqueue(project, entries, len(entries)) if active else {}
     with encoding_ahead(project, entries):
         while (done := len(result.combined)) < len(entries):
-            project.fit()
+            _fit(project, improve=improve)
             some = _take_from_queue(project, left, size, wave=size) if active else entries[done : done + size]
             score_round(project, some, result, weights)
             project.add([*map(annotate, some)])
@@ -95,6 +97,7 @@ def spend(
     budgets: Sequence[int],
     *,
     scored: bool = True,
+    improve: bool = False,
     annotate: Callable[[Entry], Entry] = lambda entry: entry,
     advance: Advance = lambda count: None,
 ) -> dict[int, Tally]:
@@ -106,6 +109,7 @@ def spend(
             project.fit()
             advance(len(some))
         if scored:
+            _fit(project, improve=improve)
             outcomes = find(project.online, [Question.before(entry, target) for entry in left.values()], math.inf)
             results[budget] = total(
                 project.task.tally(outcome.answers if outcome else set(), answers_of_marks(entry.marks, target))
@@ -128,6 +132,12 @@ def careless(target: Target, share: float, seed: int) -> Callable[[Entry], Entry
         return replace(entry, marks=tuple(slip(mark, draw) for mark in entry.marks)) if share else entry
 
     return annotate
+
+
+def _fit(project: OfflineProject, *, improve: bool) -> None:
+    project.fit()
+    if improve:
+        project.improve(on_request=False)
 
 
 def _enqueue(project: OfflineProject, entries: Sequence[Entry], budget: int) -> dict[str, Entry]:

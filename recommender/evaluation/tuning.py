@@ -29,9 +29,8 @@ def tune(
     The scores come best first. A tie goes to the usual setting.
     """
     target, settings = project.target_named(control), project.settings
-    if settings.base and settings.base.trains_shared_model:
-        # Each trial would retrain the model that serves the project.
-        settings = settings.changed({"base": None})
+    # Each trial would retrain a model that serves the project.
+    settings = settings.changed({"base": tuple(base for base in settings.bases if not base.trains_shared_model)})
     taught = (one.entry for one in project.log.changes() if one.entry and not one.audit)
     entries = {entry.document.key: with_fields(entry, target) for entry in taught}.values()
     if len(entries) < _FEWEST:

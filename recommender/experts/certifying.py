@@ -12,10 +12,11 @@ from recommender.domain.documents import Answer, Entry, Mark, Reply, Target
 from recommender.domain.units import digest
 from recommender.experts.auditing import Auditor
 from recommender.experts.bound import Audit, risk_of
-from recommender.learning.snapshot import method_of
+from recommender.learning.snapshot import extras_of, method_of
 from recommender.store.audits import count_attempt, deleted_audits
 from recommender.store.certificates import Basis, Certificate, Proposal, Verdict, latest_certificate, save_certificate
 from recommender.store.log import CURATOR, Log
+from recommender.store.notes import GAINS
 from recommender.store.pool import DocumentState, Pool
 from recommender.suggesting.online import authority_of
 from recommender.tasks.scoring import answers_of_marks
@@ -122,9 +123,11 @@ def truths_of(log: Log, settings: Settings, keys: Sequence[str]) -> dict[str, En
 
 
 def model_of(log: Log, settings: Settings) -> str:
-    """Return a digest of the settings and of every decision that teaches."""
+    """Return a digest of the settings, of the strong models, and of every decision that teaches."""
+    gains = sorted(GAINS.value_or(log, {}).items())
+    strong = (gain.version for key, gain in gains if key.endswith("\n") and gain.answers)
     taught = (f"{one.key} {one.position}" for one in log.changes() if one.entry and not one.audit)
-    return digest(method_of(settings), settings.writing, *settings.experts, *taught)
+    return digest(method_of(settings), extras_of(settings), settings.writing, *strong, *settings.experts, *taught)
 
 
 def _covered(basis: Basis, states: Mapping[str, DocumentState]) -> dict[str, DocumentState]:

@@ -44,6 +44,7 @@ def rank(
         some, rows = questions[start : start + _DOCUMENTS_AT_ONCE], slice(start, start + _DOCUMENTS_AT_ONCE)
         for online in learners:
             owners, units = units_of(online, some)
+            online.await_encoder(units[:200], math.inf)
             if online.base and units:
                 online.base.ask(units, patient=True)(units, math.inf)
             weighed = online.learner.weigh(units, weigh, among=len(units) * len(questions) // len(some))

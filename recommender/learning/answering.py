@@ -53,6 +53,7 @@ def suggest(
                 familiar=bool(earlier or evidence.alike[row].any()),
                 unanswered=not evidence.answered[row],
                 sentence="" if earlier else model.deciding_sentence(batch.units[row], values[best[0]]),
+                keyword=model.keyword(batch.units[row], values[best[0]]) if evidence.keywords[row, best[0]] else "",
             )
         )
     return suggestions
@@ -69,7 +70,7 @@ def blend(prediction: Prediction, weight: float, *, several: bool) -> Prediction
 def lean_on_base(prediction: Prediction) -> Prediction:
     """Return the prediction with the base alone deciding the units whose form nobody has decided."""
     evidence = prediction.evidence
-    alone = evidence.answered & ~evidence.alike.any(1)
+    alone = evidence.answered & ~evidence.alike.any(1) & ~evidence.keywords.any(1)
     return Prediction(
         evidence,
         np.where(alone[:, None], evidence.base, prediction.probabilities),

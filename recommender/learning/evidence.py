@@ -11,7 +11,10 @@ from recommender.domain.arrays import Bools, Floats, Ints
 
 @dataclass(frozen=True)
 class Evidence:
-    """One row per unit. C counts the labels and k the neighbours, which come nearest first."""
+    """One row per unit. C counts the labels, B the bases, and k the neighbours, which come nearest first.
+
+    Where there are several bases, "the base" is the mean of those that answered.
+    """
 
     points: Floats  # (n, width): the units under the learnt metric
     base: Floats  # (n, C): the base's probabilities, f(x)
@@ -20,6 +23,8 @@ class Evidence:
     helper: Floats  # (n, C): the head's probabilities where another base is wrapped, and else no column
     memory: Floats  # (n, C): the neighbours' vote, g(x)
     names: Floats  # (n, C, blocks of meaning): cosine with each label's name
+    keywords: Floats  # (n, C): the weight of the best keyword for each label
+    strong: Floats  # (n, C): the strong model's scores, or NaN where it has no opinion
     rows: Ints  # (n, k): where the neighbours stand in the memory
     distances: Floats  # (n, k): infinite where the memory holds too few
     cosines: Floats  # (n, k): zero where the memory holds too few
@@ -27,6 +32,9 @@ class Evidence:
     alike: Bools  # (n, k): whether each neighbour has the unit's form
     base_right: Bools  # (n, k): whether the base got each neighbour right
     base_entropy: Floats  # (n, k): the entropy of the base's prediction for each neighbour
+    bases: Floats  # (n, B, C): as `base`, for each base
+    bases_answered: Bools  # (n, B)
+    bases_right: Bools  # (n, B, k)
 
     @classmethod
     def join(cls, parts: Sequence[Self]) -> Self:

@@ -17,6 +17,10 @@ _MOST_MIXED_LABELS = 200
 # Remoteness is the squared distance to the nearest neighbour, as a share of that to the farthest.
 _USUAL_COPY_REMOTENESS, _COPY_STEEPNESS = 0.35, 12.0
 _ALONE, _USUAL_OFFSET = 0.3, 2.0
+# The weights of all the rest and of the strong model, until units that it has not learnt prove others better.
+_USUAL_SHARES = (0.4, 0.7)
+# A proof raises the log-likelihood by this much. From this many judged units on, the model itself needs one.
+_PROOF, _PROOF_UNITS = 3.0, 100
 
 
 @dataclass(frozen=True)
@@ -77,7 +81,10 @@ class PooledGate:
     Beside λ it learns how much the labels' names say, and which labels speak for which: a score for "very positive"
     is also evidence for "positive". It also learns how close a neighbour must be for its label to be copied whatever
     the scores say, so that one correction carries over to a rewording, and how much the decisions on the same word in
-    other contexts say. Beside a wrapped base, the head's scores count on the memory's side.
+    other contexts say. Beside a wrapped base, the head's scores count on the memory's side. Each of several bases
+    has a λ of its own.
+
+    The strong model's weight is learnt last, so that the rest is as good as ever wherever that model has no opinion.
     """
 
     several: bool = False
@@ -87,8 +94,12 @@ class PooledGate:
     def fit(self, evidence: Evidence, answers: Ints) -> Arrays:
         inputs = self._inputs(evidence)
         _, label_count, name_count = evidence.names.shape
-        start = new_network(inputs["context"].shape[1], 8, 1) | {
-            "scales": np.log([1.5, 5.0, 0.7] if evidence.helper.shape[1] else [1.0, 8.0]),
+        base_count = evidence.bases.shape[1]
+        wrapped = [5.0, 0.7, *[1.5 / base_count**0.5] * base_count]
+        start = new_network(inputs["context"].shape[-1], 8, 1) | {
+            "scales": np.log(wrapped if evidence.helper.shape[1] else [8.0, 1.0, 1.0]),
+            # Where marks are rare, a keyword has long odds to overcome.
+            "keywords": np.array([3.0 if self.usual is None else 7.0]),
             "level": np.array([-2.0 * self.several]),
             "alike": np.ones(1),
             "names": np.full(name_count, 3.0),
@@ -108,6 +119,7 @@ class PooledGate:
             "": 10.0,
             "scales": 2.0,
             "names": 0.25,
+            "keywords": 0.5,
             "level": 0.25,
             "alike": 1.0,
             "offsets": 2.0,
@@ -115,13 +127,30 @@ class PooledGate:
             "mixing": 5.0 * label_count,
         }
 
-        def loss(weights: Weights) -> Tensor:
-            probabilities = self._pool(weights, inputs)[0]
-            if self.several:
-                return binary_cross_entropy(probabilities.clamp(1e-7, 1 - 1e-6), targets, reduction="sum")
-            return -(targets * probabilities.clamp(min=1e-12).log()).sum()
+        fitted = settle(start, lambda weights: self._loss(self._pool(weights, inputs)[0], targets), stiffness=stiffness)
+        return fitted | self._fit_shares(tensors(fitted), inputs, targets)
 
-        return settle(start, loss, stiffness=stiffness)
+    def _fit_shares(self, weights: Weights, inputs: Weights, targets: Tensor) -> Arrays:
+        """Return the weights that bring the strong model in, or none if it does not help."""
+        if not (judged := inputs["opined"].any(1)).any():
+            return {}
+        inputs, targets = {name: some[judged] for name, some in inputs.items()}, targets[judged]
+        scores = self._scores(weights, inputs)[0]
+
+        def loss(shares: Weights) -> Tensor:
+            return self._loss(self._probabilities(scores, weights | shares, inputs), targets)
+
+        usual: Arrays = {"shares": np.log(_USUAL_SHARES)}
+        learnt = settle(usual, loss, stiffness={"": 2.0})
+        least = loss(tensors(learnt))
+        if loss(tensors(usual)) - least < _PROOF and len(targets) < _PROOF_UNITS:
+            return usual
+        return learnt if loss({}) - least > _PROOF else {}
+
+    def _loss(self, probabilities: Tensor, targets: Tensor) -> Tensor:
+        if self.several:
+            return binary_cross_entropy(probabilities.clamp(1e-7, 1 - 1e-6), targets, reduction="sum")
+        return -(targets * probabilities.clamp(min=1e-12).log()).sum()
 
     def relabel(self, weights: Arrays, fitted: tuple[str, ...], wanted: tuple[str, ...]) -> Arrays:
         moved = weights | {"offsets": align(weights["offsets"], fitted, wanted)}
@@ -137,47 +166,67 @@ class PooledGate:
         return GateOutput(probabilities.numpy(), trust[:, 0].numpy())
 
     def _inputs(self, evidence: Evidence) -> Weights:
-        base = to_scores(evidence.base, several=self.several)
+        each, label_count = range(evidence.bases.shape[1]), evidence.base.shape[1]
         helper = {"helper": to_scores(evidence.helper, several=self.several)} if evidence.helper.shape[1] else {}
         memory = evidence.memory if self.several else evidence.memory - evidence.memory.mean(1, keepdims=True)
         likeness = evidence.alike * np.square(evidence.cosines)
-        context = np.column_stack(
-            [
-                evidence.local_mean((2 * evidence.base_right - 1) * np.maximum(evidence.cosines, 0)),
-                evidence.local_mean(evidence.cosines),
-                top_two(evidence.base),
-                top_two(memory),
-            ]
-        )
+        contexts = [
+            np.column_stack(
+                [
+                    evidence.local_mean((2 * evidence.bases_right[:, one] - 1) * np.maximum(evidence.cosines, 0)),
+                    evidence.local_mean(evidence.cosines),
+                    top_two(evidence.bases[:, one]),
+                    top_two(memory),
+                ]
+            )
+            for one in each
+        ]
         squared = np.square(np.where(np.isfinite(evidence.distances), evidence.distances, 0))
         return tensors(
             {
-                "context": context,
-                "base": base,
-                "answered": evidence.answered[:, None].astype(np.float32),
+                "context": np.stack(contexts, axis=1),
+                "bases": np.stack([to_scores(evidence.bases[:, one], several=self.several) for one in each], axis=1),
+                "answered": evidence.bases_answered[..., None].astype(np.float32),
+                "keywords": evidence.keywords,
+                "strong": np.nan_to_num(evidence.strong),
+                "opined": np.isfinite(evidence.strong).astype(np.float32),
                 **helper,
                 "memory": memory,
-                "alike": tally(likeness / (likeness.sum(1, keepdims=True) + 0.3), evidence.answers, base.shape[1]),
+                "alike": tally(likeness / (likeness.sum(1, keepdims=True) + 0.3), evidence.answers, label_count),
                 "names": evidence.names,
-                "nearest": multi_hot(evidence.answers[:, 0], base.shape[1]),
+                "nearest": multi_hot(evidence.answers[:, 0], label_count),
                 "remoteness": (squared[:, :1] + 1e-6) / (squared.max(1, keepdims=True) + 1e-6),
             }
         )
 
     def _pool(self, weights: Weights, inputs: Weights) -> tuple[Tensor, Tensor]:
-        trust = forward(weights, inputs["context"]).sigmoid() * inputs["answered"]
-        scales = weights["scales"].exp()
-        own = scales[1] * inputs["memory"] + (scales[2] * inputs["helper"] if "helper" in inputs else 0)
-        # Without the base, the rest carries the weight that it has beside one, and not twice that.
-        scores = trust * scales[0] * inputs["base"] + (1 - trust - _ALONE * (1 - inputs["answered"])) * own
+        scores, trust = self._scores(weights, inputs)
+        return self._probabilities(scores, weights, inputs), trust
+
+    def _scores(self, weights: Weights, inputs: Weights) -> tuple[Tensor, Tensor]:
+        """Return the scores without the strong model, and the trust in the most trusted base."""
+        trusts, scales = forward(weights, inputs["context"]).sigmoid() * inputs["answered"], weights["scales"].exp()
+        trust, is_alone = trusts.amax(1), 1 - inputs["answered"].amax(1)
+        own = scales[0] * inputs["memory"] + (scales[1] * inputs["helper"] if "helper" in inputs else 0)
+        # Without a base, the rest carries the weight that it has beside one, and not twice that.
+        scores = (trusts * scales[2:, None] * inputs["bases"]).sum(1) + (1 - trust - _ALONE * is_alone) * own
         scores = scores + inputs["names"] @ weights["names"] + weights["alike"] * inputs["alike"]
+        scores = scores + weights["keywords"] * inputs["keywords"]
         if "mixing" in weights:
             scores = scores + scores @ weights["mixing"]
-        scores = scores + weights["offsets"] + weights["level"]
+        return scores + weights["offsets"] + weights["level"], trust
+
+    def _probabilities(self, scores: Tensor, weights: Weights, inputs: Weights) -> Tensor:
+        if "shares" in weights:
+            shares, opined = weights["shares"].exp(), inputs["opined"] > 0
+            both = shares[0] * scores + shares[1] * inputs["strong"]
+            if not self.several:
+                # The strong model only shares out the probability of the labels that it knows.
+                known = scores.masked_fill(~opined, -1e4).logsumexp(1, keepdim=True)
+                both = both.masked_fill(~opined, -1e4).log_softmax(1) + known
+            scores = both.where(opined, scores)
         copied = (weights["near_copy"] - _COPY_STEEPNESS * inputs["remoteness"]).sigmoid()
-        return copied * inputs["nearest"] + (1 - copied) * (
-            scores.sigmoid() if self.several else scores.softmax(1)
-        ), trust
+        return copied * inputs["nearest"] + (1 - copied) * (scores.sigmoid() if self.several else scores.softmax(1))
 
 
 def fit_cutoff(probabilities: Floats, answers: Ints) -> float:

@@ -4,19 +4,35 @@ import math
 import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from itertools import repeat
 
 from recommender.domain import limits
-from recommender.domain.arrays import Bools, Floats, indices_of
+from recommender.domain.arrays import Bools, Floats, align, indices_of
 from recommender.domain.documents import Label, Span
-from recommender.domain.units import NOTHING, Batch, Example, Labels, Space, Spaces, Suggestion, Unit, portions
+from recommender.domain.progress import Progress
+from recommender.domain.units import (
+    NOTHING,
+    Batch,
+    Example,
+    Gain,
+    Labels,
+    Space,
+    Spaces,
+    StrongEncoder,
+    Suggestion,
+    Unit,
+    portions,
+)
 from recommender.learning import answering
 from recommender.learning.decisions import age
 from recommender.learning.fitting import fit_model, teach_head
+from recommender.learning.improving import can_improve, is_due, train_strong
 from recommender.learning.learner import Learner
 from recommender.learning.model import Method, Model, Prediction
 from recommender.learning.reliability import Reliability
-from recommender.learning.snapshot import Snapshot, method_of
+from recommender.learning.snapshot import Snapshot, extras_of, method_of
+from recommender.learning.strong import Strong
 from recommender.learning.trust import fit_on_trusted, set_aside_by
 
 Repeats = Sequence[Sequence[Example]]
@@ -38,6 +54,7 @@ class LabelLearner(Learner):
         self._changed: set[str] = set()  # Keys of the units decided or undecided since the last fit began.
         self._outdated = False  # Whether the last fit learnt something that no longer holds.
         self._withdrawn = 0  # How many decisions have been taken back since the last fit began.
+        self._adopted: Strong | None = None  # It takes the place of the model's own at the next fit.
 
     @property
     def bytes(self) -> int:
@@ -64,7 +81,31 @@ class LabelLearner(Learner):
             header = self._model and self._model.snapshot.header
             wanted = _values(self._labels()), self._decisions.several
             relabelled = bool(self._decisions) and (header and (header.labels, header.several)) != wanted
-            return self._outdated or relabelled or len(self._changed) > _SHARE_WORTH_A_FIT * len(self._decisions)
+            is_due = self._outdated or relabelled or self._adopted is not None
+            return is_due or len(self._changed) > _SHARE_WORTH_A_FIT * len(self._decisions)
+
+    @property
+    def gain(self) -> Gain | None:
+        model = self._model
+        return model.snapshot.header.gain if model and model.strong else None
+
+    def needs_improving(self, *, on_request: bool = False) -> bool:
+        if (model := self._model) is None or not (encoder := self._strong_encoder(model.space)):
+            return False
+        header = model.snapshot.header if model.strong else replace(model.snapshot.header, strong=None)
+        return is_due(header, encoder, on_request=on_request)
+
+    def train_strong(self, progress: Progress) -> Strong | None:
+        with self._lock:
+            model, labels = self._model, [*map(self._method.described, self._labels())]
+            trained = model.snapshot.header.trained if model else ()
+            examples = _among((some[-1] for some in map(self._decisions.on, trained) if some), labels)
+        if model is None or not (encoder := self._strong_encoder(model.space)) or not can_improve(examples):
+            return None
+        return train_strong(encoder, self._method.head, model.snapshot.header, labels, examples, model.strong, progress)
+
+    def adopt(self, strong: Strong) -> None:
+        self._adopted = strong
 
     @property
     def is_far_behind(self) -> bool:
@@ -100,11 +141,13 @@ class LabelLearner(Learner):
         space = self._spaces.named(header.space) if header.method == method_of(self._settings) else None
         with self._lock:
             if space and (labels := self._labels()):
-                self._model = Model(self._method, space, _encode(labels, space, header.several), snapshot)
+                strong = Strong.in_snapshot(snapshot, self._strong_encoder(space), self._method.head)
+                self._model = Model(self._method, space, self._encode(labels, space, header.several), snapshot, strong)
                 self._decisions.is_set_aside = set_aside_by(header, self._method.plain)
                 later = [e.unit.key for e in self._decisions.in_force() if e.order[1] > header.position]
                 self._waiting = dict.fromkeys([*header.remembered, *later])
                 self._changed, self._outdated = set(), self._position > header.position
+                self._outdated |= header.extras != extras_of(self._settings)
                 self._withdrawn = max(header.decisions + len(later) - len(self._decisions), 0)
 
     def update_memory(self, *, until: float = math.inf, newest_first: bool = True) -> bool:
@@ -130,8 +173,10 @@ class LabelLearner(Learner):
             labels, position = self._labels(), self._position
             self._changed, self._outdated = set(), False
             if not labels:
-                self._model = None
+                self._model = self._adopted = None
                 return None
+            adopted, self._adopted = self._adopted, None
+            strong = adopted or (self._model and self._model.strong)
             given, several, withdrawn = self._decisions.given(), self._decisions.several, self._withdrawn
             keys = {*self._waiting, *(self._model.remembered() if self._model else ())}
             # They never reached the memory, and this fit may trust them.
@@ -139,17 +184,19 @@ class LabelLearner(Learner):
             agreement, sample = self._decisions.repeat_agreement(), self.sample()
         try:
             space, offered = self._spaces.suited_to(sample), set(_values(labels))
+            encoder = self._strong_encoder(space)
             model = fit_on_trusted(
                 self._method,
                 space,
-                _encode(labels, space, several),
+                self._encode(labels, space, several),
                 given=[some for some in given if offered.issuperset(some[-1].labels)],
                 remembered=keys,
                 repeat_agreement=agreement,
                 position=position,
+                strong=strong if strong and encoder and encoder.name == strong.encoder.name else None,
             )
         except BaseException:
-            self._outdated = True
+            self._outdated, self._adopted = True, self._adopted or adopted
             raise
         with self._lock:
             # What the old memory took during the fit must not be missing from the new one, even for a moment.
@@ -178,7 +225,7 @@ class LabelLearner(Learner):
             leans = warming_up and self._method.wrapped
             return answering.suggest(model, batch, answering.lean_on_base(prediction) if leans else prediction, repeats)
 
-        return [one for some in self._predict(units, documents, impartial, suggest) for one in some]
+        return [one for some in self._predict(units, documents, impartial, suggest, in_full=True) for one in some]
 
     def blends(self, units: Sequence[Unit], weights: Sequence[float]) -> list[list[Suggestion]]:
         def suggest(model: Model, batch: Batch, prediction: Prediction, repeats: Repeats) -> list[list[Suggestion]]:
@@ -253,13 +300,20 @@ class LabelLearner(Learner):
         documents: Sequence[str] | None,
         impartial: bool,
         use: Callable[[Model, Batch, Prediction, Repeats], T],
+        *,
+        in_full: bool = False,
     ) -> Iterator[T]:
-        """Yield what `use` makes of the prediction for each portion of the units. It runs under the lock."""
+        """Yield what `use` makes of the prediction for each portion of the units. It runs under the lock.
+
+        Only `in_full` does the strong model read new texts, which would make ranking a whole pool many times slower.
+        """
         hidden = iter(documents) if documents else repeat(None)
         for some in portions(units, most=512):
             if (space := self.space_for(units)) is None:
                 return
-            vectors = space.vectors(some)
+            vectors, asked = space.vectors(some), self._model
+            values = asked.labels.values if asked else ()
+            strong = asked.strong_scores(some, values, encode=in_full) if asked else None
             with self._lock:
                 if (model := self._current_model(units)) is None:
                     return
@@ -273,8 +327,15 @@ class LabelLearner(Learner):
                     for unit in some
                 ]
                 batch = Batch(some, vectors if model.space.name == space.name else model.space.vectors(some))
-                result = use(model, batch, model.predict(batch, impartial=impartial), repeats)
+                strong = None if strong is None else align(strong, values, model.labels.values, fill=math.nan)
+                result = use(model, batch, model.predict(batch, strong, impartial=impartial), repeats)
             yield result
+
+    def _strong_encoder(self, space: Space) -> StrongEncoder | None:
+        return self._spaces.strong_for(space) if self._settings.has_strong_model else None
+
+    def _encode(self, labels: Sequence[Label], space: Space, several: bool) -> Labels:
+        return Labels(_values(labels), space.label_vectors([*map(self._method.described, labels)]), several)
 
     def _labels(self) -> Sequence[Label]:
         used = {value for value, _ in self._decisions.label_counts.most_common(limits.LABELS)}
@@ -291,15 +352,15 @@ class LabelLearner(Learner):
         space = old.space if old else None
         if space is None or not self._decisions:
             space = self._spaces.suited_to(self.sample() or asked[:200])
-        if not (
-            self._decisions or space.layout.meaning or self._method.wrapped or self._method.samples(_values(labels))
-        ):
+        method = self._method
+        has_ground = self._decisions or space.layout.meaning or method.wrapped or method.keywords_for
+        if not (has_ground or method.samples(_values(labels))):
             return None
         if old and old.space.name == space.name and not self._is_spoilt(old):
             if old.labels.values != _values(labels):
-                old.relabel(_encode(labels, space, old.labels.several))
+                old.relabel(self._encode(labels, space, old.labels.several))
             return old
-        agreement, encoded = self._decisions.repeat_agreement(), _encode(labels, space, self._decisions.several)
+        agreement, encoded = self._decisions.repeat_agreement(), self._encode(labels, space, self._decisions.several)
         self._model = fit_model(
             self._method, space, encoded, teach_head(self._method, space, encoded), repeat_agreement=agreement
         )
@@ -344,7 +405,3 @@ def _values(labels: Sequence[Label]) -> tuple[str, ...]:
 def _among(examples: Iterable[Example], labels: Sequence[Label]) -> list[Example]:
     offered = set(_values(labels))
     return [example for example in examples if offered.issuperset(example.labels)]
-
-
-def _encode(labels: Sequence[Label], space: Space, several: bool) -> Labels:
-    return Labels(_values(labels), space.label_vectors(labels), several)

@@ -4,13 +4,18 @@ import math
 import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
+from typing import TYPE_CHECKING
 
 from recommender.domain.arrays import Bools, Floats
 from recommender.domain.documents import Label, Span
-from recommender.domain.units import Example, Space, Suggestion, Unit
+from recommender.domain.progress import Progress
+from recommender.domain.units import Example, Gain, Space, Suggestion, Unit
 from recommender.learning.decisions import Decisions, age
 from recommender.learning.reliability import Reliability
 from recommender.learning.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from recommender.learning.strong import Strong
 
 # The values of the gate's weight λ at which only the memory, or only the base, answers.
 MEMORY_ALONE, BASE_ALONE = 0.0, 1.0
@@ -122,6 +127,22 @@ class Learner(ABC):
     def is_far_behind(self) -> bool:
         """Whether a fit would change most suggestions."""
         return False
+
+    @property
+    def gain(self) -> Gain | None:
+        """What the strong model earns, if there is one."""
+        return None
+
+    def needs_improving(self, *, on_request: bool = False) -> bool:
+        """Whether a new strong model is worth its time. `on_request`, it is so for far fewer new labels."""
+        return False
+
+    def train_strong(self, progress: Progress) -> Strong | None:
+        """Return a strong model of what the current fit has learnt. This takes up to minutes, and holds no lock."""
+        return None
+
+    def adopt(self, strong: Strong) -> None:  # noqa: B027
+        """Use a strong model from the next fit on."""
 
     def in_force(self) -> list[Example]:
         """Return the decision that counts on each unit, oldest first."""

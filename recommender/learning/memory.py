@@ -24,6 +24,7 @@ class Neighbours:
     """One row per query, nearest first. Where the memory holds too few, a place is empty: its distance is infinite.
 
     `alike` marks the neighbours of the query's form. `base_right` and `base_entropy` tell how the base fared on each.
+    The first has a bit for each base.
     """
 
     rows: Ints
@@ -31,7 +32,7 @@ class Neighbours:
     cosines: Floats
     answers: Ints
     alike: Bools
-    base_right: Bools
+    base_right: Ints
     base_entropy: Floats
 
 
@@ -44,7 +45,7 @@ class Memory:
             ("form", "i8"),
             ("stamp", "i8"),
             ("position", "i8"),
-            ("right", "?"),
+            ("right", "u2"),
             ("entropy", "f4"),
             ("norm", "f4"),
         ]
@@ -70,7 +71,7 @@ class Memory:
         answers: Ints,
         *,
         orders: Sequence[tuple[int, int]],
-        base_right: Bools,
+        base_right: Ints | Bools,
         base_entropy: Floats,
     ) -> None:
         """Add or replace points, then evict what does not fit."""

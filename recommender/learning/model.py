@@ -11,6 +11,7 @@ from recommender.domain.arrays import (
     Bools,
     Floats,
     Ints,
+    align,
     aligned_probabilities,
     answers_of,
     entropy,
@@ -19,6 +20,7 @@ from recommender.domain.arrays import (
     to_scores,
     unit_length,
 )
+from recommender.domain.documents import Label
 from recommender.domain.units import NOTHING, Batch, Example, Labels, Space, Unit, WrappedBase
 from recommender.learning.correspondence import Correspondence
 from recommender.learning.eat import CalibratedEat, Eat, PrintedEat
@@ -26,10 +28,12 @@ from recommender.learning.evidence import Evidence
 from recommender.learning.gate import Gate, PooledGate, PrintedGate
 from recommender.learning.heads import Head
 from recommender.learning.heads.sentences import deciding_sentence
+from recommender.learning.keywords import FindKeywords, keyword_evidence, weigh_keywords
 from recommender.learning.memory import Memory
 from recommender.learning.metric import project
 from recommender.learning.reliability import Plain
 from recommender.learning.snapshot import Snapshot
+from recommender.learning.strong import Strong
 from recommender.learning.votes import kernel_vote, printed_vote
 
 _VOTES_AT_ONCE = 64
@@ -40,15 +44,17 @@ _NAME_PREFIX = "name:"
 class Method:
     """What a learner is made of. Without a `wrapped` base, the head is the base.
 
-    The last three are the task's members of the same names.
+    The members after that are the task's of the same names.
     """
 
     settings: Settings
     head: Head
-    wrapped: WrappedBase | None = None
+    wrapped: Sequence[WrappedBase] = ()
     plain: Plain = str
     are_marks_rare: bool = False
     samples: Callable[[Sequence[str]], Sequence[Example]] = lambda values: ()
+    keywords_for: FindKeywords | None = None
+    described: Callable[[Label], Label] = lambda label: label
 
 
 @dataclass(frozen=True)
@@ -64,18 +70,21 @@ class Prediction:
 class Model:
     """Serves a snapshot for today's labels, which may differ from those it was fitted on. The memory starts empty."""
 
-    def __init__(self, method: Method, space: Space, labels: Labels, snapshot: Snapshot) -> None:
-        self.space, self.labels, self.snapshot = space, labels, snapshot
+    def __init__(
+        self, method: Method, space: Space, labels: Labels, snapshot: Snapshot, strong: Strong | None = None
+    ) -> None:
+        self.space, self.labels, self.snapshot, self.strong = space, labels, snapshot, strong
         settings, header = method.settings, snapshot.header
         usual = labels.values.index(NOTHING) if method.are_marks_rare and NOTHING in labels.values else None
         self.gate: Gate = PrintedGate() if settings.follows_paper else PooledGate(labels.several, usual)
         width = space.layout.sketch or space.layout.width
         self.memory = Memory(width, size=settings.memory_size, eviction=settings.eviction)
         self._settings, self._metric = settings, snapshot.parts["metric"]
-        self._head, self._correspondence = method.head, None
-        if method.wrapped:
-            counts = snapshot.parts["wrapped"]["counts"]
-            self._correspondence = Correspondence(method.wrapped, header.vocabulary, header.labels, counts)
+        self._head, self._find_keywords = method.head, method.keywords_for
+        self._correspondences = {
+            part: Correspondence(base, vocabulary, header.labels, snapshot.parts[part]["counts"])
+            for (part, base), vocabulary in zip(parts_of(method.wrapped), header.vocabularies, strict=True)
+        }
         self._trained_rows = {key: row for row, key in enumerate(snapshot.header.trained)}
         self._names: list[tuple[slice, Floats]] = []
         self.relabel(labels)
@@ -102,8 +111,13 @@ class Model:
         """Serve other labels from now on. The memory keeps the decisions on those that remain."""
         self.memory.relabel(indices_of(self.labels.values, labels.values))
         self.labels = labels
-        # Centring the names on themselves leaves what tells them apart.
         names = labels.vectors.astype(np.float32)
+        if phrases := self.snapshot.parts.get("phrases"):
+            sums, counts = (
+                align(phrases[one], self.snapshot.header.labels, labels.values) for one in ("sums", "counts")
+            )
+            names = (names + sums.T) / (1 + counts[:, None])
+        # Centring the names on themselves leaves what tells them apart.
         meaning = [self.space.layout.blocks[block] for block in self.space.layout.meaning]
         self._names = [(block, unit_length(names[:, block] - names[:, block].mean(0))) for block in meaning]
         if len(names) and not self._settings.follows_paper:
@@ -118,9 +132,14 @@ class Model:
         """Return the keys of the human decisions in the memory."""
         return [key for key in self.memory.keys if not is_name(key)]
 
-    def predict(self, batch: Batch, *, impartial: bool) -> Prediction:
+    def strong_scores(self, units: Sequence[Unit], labels: Sequence[str], *, encode: bool) -> Floats | None:
+        """Return what the strong model says, if the gate listens to it. It is slow, and needs no lock."""
+        is_asked = self.strong and "shares" in self.snapshot.parts["gate"]
+        return self.strong.scores(units, labels, encode=encode) if self.strong and is_asked else None
+
+    def predict(self, batch: Batch, strong: Floats | None = None, *, impartial: bool) -> Prediction:
         """Predict as if no unit's own label were known. `impartial` also drops what the gate learnt of any label."""
-        evidence, fitted = self.gather(batch, held_out=True), self.snapshot.header.labels
+        evidence, fitted = self.gather(batch, strong, held_out=True), self.snapshot.header.labels
         gate_weights = self.gate.relabel(self.snapshot.parts["gate"], fitted, self.labels.values)
         if impartial:
             gate_weights = self.gate.without_label_preferences(gate_weights)
@@ -134,10 +153,14 @@ class Model:
         is_scored = self.space.layout.sentences and label in fitted
         return deciding_sentence(state, unit, fitted.index(label), self.space.layout) if is_scored else ""
 
+    def keyword(self, unit: Unit, label: str) -> str:
+        find, records = self._find_keywords, self.snapshot.header.keywords
+        return weigh_keywords(find, records, unit, self.labels.values).get(label, (0, ""))[1] if find else ""
+
     def project(self, vectors: Floats) -> Floats:
         return project(self._metric, vectors, self.space.layout)
 
-    def gather(self, batch: Batch, *, held_out: bool) -> Evidence:
+    def gather(self, batch: Batch, strong: Floats | None = None, *, held_out: bool) -> Evidence:
         points = self.project(batch.vectors)
         found = self.memory.search(batch.units, points, self._settings.neighbours)
         votes = np.zeros((len(batch), len(self.labels)), np.float32)
@@ -151,46 +174,61 @@ class Model:
         names = np.zeros((len(batch), len(self.labels), len(self._names)), np.float32)
         for column, (block, vectors) in enumerate(self._names):
             names[..., column] = unit_length(points[:, block]) @ vectors.T
-        base, answered, graded = self._ask_base(batch, held_out=held_out)
-        is_helped = self._correspondence and not self._settings.follows_paper
+        bases, answered, graded = self._ask_bases(batch, held_out=held_out)
+        base, is_helped = _mean(bases, answered), self._correspondences and not self._settings.follows_paper
+        right = (found.base_right[:, None] >> np.arange(bases.shape[1] + 1)[:, None]) & 1 > 0
         return Evidence(
             points=points,
             base=base,
-            answered=answered,
-            graded=graded,
+            answered=answered.any(axis=1),
+            graded=graded.any(axis=1),
             helper=self._ask_head(batch, held_out=held_out) if is_helped else base[:, :0],
             memory=votes,
             names=names,
+            keywords=keyword_evidence(
+                self._find_keywords, self.snapshot.header.keywords, batch.units, self.labels.values
+            ),
+            strong=np.full_like(votes, np.nan) if strong is None else strong,
             rows=found.rows,
             distances=found.distances,
             cosines=found.cosines,
             answers=found.answers,
             alike=found.alike,
-            base_right=found.base_right,
+            base_right=right[:, 0],
             base_entropy=found.base_entropy,
+            bases=bases,
+            bases_answered=answered,
+            bases_right=right[:, 1:],
         )
 
     def _store(self, batch: Batch, answers: Ints, orders: Sequence[tuple[int, int]]) -> None:
         # The paper asks the current base about each neighbour, even one that it was trained on.
-        opinions, answered, _ = self._ask_base(batch, held_out=not self._settings.follows_paper)
+        bases, answered, _ = self._ask_bases(batch, held_out=not self._settings.follows_paper)
+        base = _mean(bases, answered)
+        best = np.column_stack([base.argmax(1), bases.argmax(2)])
+        right = includes(answers[:, None], best) & np.column_stack([answered.any(axis=1), answered])
         self.memory.add(
             batch.units,
             self.project(batch.vectors),
             answers,
             orders=orders,
-            base_right=includes(answers, opinions.argmax(1)) & answered,
-            base_entropy=entropy(opinions),
+            base_right=right @ 2 ** np.arange(right.shape[1]),
+            base_entropy=entropy(base),
         )
 
-    def _ask_base(self, batch: Batch, *, held_out: bool) -> tuple[Floats, Bools, Bools]:
-        """Return the base's probabilities, whether it answered, and whether it gave scores."""
-        if self._correspondence is None:
-            return self._ask_head(batch, held_out=held_out), np.ones(len(batch), bool), np.ones(len(batch), bool)
-        opinions = self._correspondence.wrapped.opinions(batch.units)
-        translated = self._correspondence.translate(opinions, self.labels)
-        answered = np.array([one is not None for one in opinions], bool)
-        graded = np.array([one is not None and one.graded for one in opinions], bool)
-        return self._hold_out("wrapped", batch, translated) if held_out else translated, answered, graded
+    def _ask_bases(self, batch: Batch, *, held_out: bool) -> tuple[Floats, Bools, Bools]:
+        """Return each base's probabilities, whether it answered, and whether it gave scores."""
+        if not self._correspondences:
+            always = np.ones((len(batch), 1), bool)
+            return self._ask_head(batch, held_out=held_out)[:, None], always, always
+        probabilities, answered, graded = [], [], []
+        for part, correspondence in self._correspondences.items():
+            opinions = correspondence.wrapped.opinions(batch.units)
+            translated = correspondence.translate(opinions, self.labels)
+            probabilities.append(self._hold_out(part, batch, translated) if held_out else translated)
+            answered.append([one is not None for one in opinions])
+            graded.append([one is not None and one.graded for one in opinions])
+        return np.stack(probabilities, axis=1), np.array(answered, bool).T, np.array(graded, bool).T
 
     def _ask_head(self, batch: Batch, *, held_out: bool) -> Floats:
         if not (state := self.snapshot.parts.get("head")):
@@ -215,3 +253,15 @@ class Model:
 def is_name(key: str) -> bool:
     """Return whether a point in the memory stands for a label's name, not for a human decision."""
     return key.startswith(_NAME_PREFIX)
+
+
+def parts_of(wrapped: Sequence[WrappedBase]) -> list[tuple[str, WrappedBase]]:
+    """Return each base with the name of its part in a snapshot."""
+    return [(f"wrapped {number}", base) for number, base in enumerate(wrapped)]
+
+
+def _mean(bases: Floats, answered: Bools) -> Floats:
+    """Return the mean probabilities of the bases that answered, or of all if none did."""
+    weights = (answered | ~answered.any(axis=1, keepdims=True)).astype(np.float32)
+    mean: Floats = np.einsum("nbc,nb->nc", bases, weights / weights.sum(1, keepdims=True))
+    return mean

@@ -14,6 +14,7 @@ from recommender.learning.fitting import Taught, fit_model, teach_head, within_c
 from recommender.learning.model import Method, Model
 from recommender.learning.reliability import Plain, Reliability, judge
 from recommender.learning.snapshot import Header, Snapshot
+from recommender.learning.strong import Strong
 from recommender.learning.unread import Unread, find_unread, unfinished, unproven
 
 # A head that has learnt missed spans as nothing finds only some of them. The next one finds more.
@@ -34,10 +35,12 @@ def fit_on_trusted(
     remembered: Collection[str],
     repeat_agreement: float,
     position: int,
+    strong: Strong | None = None,
 ) -> Model:
     """Return a model that has learnt the last trusted decision on each unit. The memory gets the `remembered` keys.
 
-    `given` has all decisions on each unit. The head is fitted again only if some of them are set aside.
+    `given` has all decisions on each unit. The head is fitted again only if some of them are set aside. The `strong`
+    model stays unless it has learnt something that has been deleted.
     """
     every, offered = [one for some in given for one in some], set(labels.values)
 
@@ -84,6 +87,7 @@ def fit_on_trusted(
         remembered=[example for example in examples if example.unit.key in remembered],
         is_typical=lambda one: one.unit.group not in unread.groups.get(one.entry, ()),
         repeat_agreement=repeat_agreement,
+        strong=strong and strong.carried_over(given, examples, several=labels.several),
     )
     header = replace(
         model.snapshot.header, position=position, decisions=len(given), annotators=annotators, unread=unread.units

@@ -5,10 +5,12 @@ from functools import cached_property
 
 from recommender.config import Settings
 from recommender.domain.documents import Target
+from recommender.domain.progress import Progress, quietly
 from recommender.errors import ConfigError
 from recommender.experts.auditing import Auditor
 from recommender.experts.queue import Queue
 from recommender.projects.engine import Engine
+from recommender.projects.improving import improve_now
 from recommender.store.directory import entries_by_author
 from recommender.store.log import CURATOR, IMPORTED, Log
 from recommender.store.notes import TITLE, USER_NAMES
@@ -88,14 +90,25 @@ class Context:
 
     def pooled_learners(self) -> list[OnlineLearner]:
         """Return the learners that have learnt from every annotator, with every decision in their memory."""
-        learners = [self.engine.learners.get(self.log.seen_by(""), target) for target in self.targets()]
+        pooled = Context(self.engine, self.log.seen_by(""))
+        learners = [*map(pooled.learner, self.targets())]
         for online in learners:
             online.learner.update_memory()
+        if any(online.spaces.is_fetching and online.learner.decisions for online in learners):
+            # What the stand-in for an encoder says is no ground for spending the experts' time.
+            pooled.fit()
+            return self.pooled_learners()
         return learners
 
     def fit(self) -> None:
         """Fit the learners on all labels so far, and wait for that."""
         self.engine.scheduler.fit(self.log)
+
+    def improve(self, progress: Progress = quietly, *, on_request: bool = True) -> None:
+        """Fit the learners and train their strong models, and wait for that. Without `on_request`, do what is due."""
+        self.fit()
+        for target in self.targets():
+            improve_now(self.learner(target), progress, on_request=on_request)
 
     def fit_later(self) -> None:
         self.engine.scheduler.fit_later(self.log)

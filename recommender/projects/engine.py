@@ -33,10 +33,10 @@ class Engine:
             from recommender.projects.jobs import JobQueue
 
             jobs = JobQueue(database)
-        self.scheduler = Scheduler(self.learners, jobs, syncs=is_serving)
+        self.scheduler = Scheduler(self.learners, jobs, is_serving=is_serving)
 
     def close(self) -> None:
-        for base in self.learners.bases.values():
+        for base in self.learners.all_bases:
             base.close()
         self.scheduler.close()
         self.database.close()

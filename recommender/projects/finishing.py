@@ -18,6 +18,7 @@ from recommender.store.notes import Note
 from recommender.store.pool import DocumentState
 from recommender.store.writer import PREVIEW_NOTE
 from recommender.suggesting.finding import questions_of
+from recommender.suggesting.online import strong_lock_of
 from recommender.suggesting.replies import SuggestOptions
 from recommender.tasks.explanation import summary_of
 
@@ -37,7 +38,7 @@ class Sample:
 class Finish:
     """A certificate's number and verdict, with what writing it as a user changes.
 
-    `samples` has the least certain of its labels. It `is_older` if people have labelled more since it was made.
+    `samples` has the least certain of its labels. It `is_older` if the model has learnt more since it was made.
     """
 
     number: int
@@ -64,7 +65,11 @@ def finish(
     """Certify, and preview or write. Given the number of a certificate that was `shown`, write no other labels."""
     signature = connection.sign(max_error, as_user, to_write=write)
     survey, earlier = connection.survey(signature), latest_certificate(project.log)
-    with progress("Certifying", project.pool.counts().documents) as advance:
+    # A strong model that arrived halfway would answer for some of the documents only.
+    with (
+        progress("Certifying", project.pool.counts().documents) as advance,
+        project.log.database.waiting_for(strong_lock_of(project.log)),
+    ):
         model = Labeller(project.targets(), partial(_propose, project, advance), connection.as_written)
         occupied = survey.occupied | survey.in_use
         certificate = certify(project.pool, project.settings, model, max_error, occupied=occupied, to_write=write)

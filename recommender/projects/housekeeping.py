@@ -18,7 +18,7 @@ class Housekeeping:
 
     def __init__(self, installation: Installation) -> None:
         self._installation, self._stopped, engine = installation, threading.Event(), installation.engine
-        for base in engine.learners.bases.values():
+        for base in engine.learners.all_bases:
             base.load_soon()
         for log in unfitted_logs(engine.database):
             if log.endpoint.recommender in engine.config.recommenders:

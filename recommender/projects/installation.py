@@ -76,7 +76,7 @@ class Installation:
     @property
     def files(self) -> list[Path | None]:
         """The files that it reads, which no command's output may replace."""
-        tables = [table for one in self.config.recommenders.values() for table in (one, one.base) if table]
+        tables = [table for one in self.config.recommenders.values() for table in (one, *one.bases)]
         values = [
             one for table in tables for _, value in table for one in (value if isinstance(value, list) else [value])
         ]
@@ -136,9 +136,10 @@ class Installation:
 
     @cached_property
     def models(self) -> Models:
+        from recommender.encoders.fetching import Fetcher
         from recommender.encoders.loading import Models
 
-        return Models()
+        return Models(Fetcher() if self._is_serving else None)
 
     @cached_property
     def engine(self) -> Engine:

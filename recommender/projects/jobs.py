@@ -1,4 +1,4 @@
-"""Hands heavy fits and the syncing of platforms to `recommender worker` processes, through Procrastinate.
+"""Hands heavy fits, strong models and syncing to `recommender worker` processes, through Procrastinate.
 
 A job only says what to look at, and the log says what is left to do. So a job that is lost with its worker is simply
 asked for again, and one that runs twice does nothing the second time.
@@ -31,7 +31,7 @@ class JobQueue:
         address = database.url.set(drivername="postgresql").render_as_string(hide_password=False)
         connector = procrastinate.PsycopgConnector if is_worker else procrastinate.SyncPsycopgConnector
         self.app = procrastinate.App(connector=connector(conninfo=address, min_size=1, max_size=3))
-        self._asked: dict[tuple[Log, str], tuple[int, float]] = {}
+        self._asked: dict[tuple[str, Log, str], tuple[int, float]] = {}
         with database.waiting_for("task queue"), database.writing() as connection:
             if not inspect(connection).has_table("procrastinate_jobs"):
                 connection.connection.cursor().execute(self.app.schema_manager.get_schema())
@@ -42,14 +42,20 @@ class JobQueue:
         self.app.close()
 
     def ask_for_fit(self, online: OnlineLearner) -> None:
-        log, name, now = online.log, online.target.name, time.monotonic()
-        number, when = self._asked.get((log, name), (-1, 0))
-        if number != online.fit_number or now - when > _ASK_AGAIN_SECONDS:
-            self._asked[log, name] = online.fit_number, now
-            self._defer("fit", 0, log_id=log.id, view=log.view, name=name, after=online.fit_number)
+        self._ask("fit", online, after=online.fit_number)
+
+    def ask_to_improve(self, online: OnlineLearner) -> None:
+        self._ask("improve", online)
 
     def ask_for_sync(self, log_id: int, in_full: bool, *, seconds: int = 0) -> None:
         self._defer("sync", seconds, log_id=log_id, in_full=in_full)
+
+    def _ask(self, job: str, online: OnlineLearner, **arguments: Any) -> None:
+        log, name, now = online.log, online.target.name, time.monotonic()
+        number, when = self._asked.get((job, log, name), (-1, 0))
+        if number != online.fit_number or now - when > _ASK_AGAIN_SECONDS:
+            self._asked[job, log, name] = online.fit_number, now
+            self._defer(job, 0, log_id=log.id, view=log.view, name=name, **arguments)
 
     def _defer(self, job: str, seconds: int, **arguments: Any) -> None:
         configured = self.app.configure_task(job, queueing_lock=f"{job} {arguments}", schedule_in={"seconds": seconds})

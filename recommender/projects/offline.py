@@ -89,7 +89,7 @@ class OfflineProject(Project):
                 Links(partial(secrets.token_bytes, 32), ()),
             )
             engine = cleanup.enter_context(closing(Engine(database, config, lambda _: shared, links)))
-            for base in engine.learners.bases.values():
+            for base in engine.learners.all_bases:
                 try:
                     base.load()
                 except Exception as error:

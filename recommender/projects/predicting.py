@@ -33,6 +33,8 @@ def suggest(
     scheduler.teach_later(online)
     if not is_ready or online.learner.needs_fit:
         project.fit_later()
+    else:
+        scheduler.improve_later(online)
     return replies_to(online, questions, options, scheduler.encode_later)
 
 

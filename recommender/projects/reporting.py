@@ -1,17 +1,24 @@
 """The facts about a project that are quick to read. The dashboard and `recommender status` both show them."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from itertools import product
 
 from recommender.domain.documents import Target
+from recommender.domain.limits import FEWEST_TEXTS
+from recommender.domain.units import Gain
+from recommender.encoders.catalogue import BUILT_IN
+from recommender.errors import counted
 from recommender.experts.notices import why_queued
 from recommender.projects.context import Context
 from recommender.store.certificates import Verdict, latest_verdict
 from recommender.store.directory import entries_by_author, last_served
 from recommender.store.log import IMPORTED
 from recommender.store.notes import (
-    BASE_STATE,
+    BASE_STATES,
+    GAINS,
+    IMPROVING_ERROR,
     LAST_ERROR,
     LEFT_ALONE,
     PARTLY_READ,
@@ -52,9 +59,10 @@ class Annotator:
 class Status:
     """The state of one project.
 
-    `labels` counts annotations, or in INCEpTION annotated documents. `problems` says what is amiss. `bound` is the
-    verdict of the latest certificate, and `written` that of the one on the platform. `skipped` and `left_alone` give
-    the reason for each document and control that is not used, and `renames` goes by control.
+    `labels` counts annotations, or in INCEpTION annotated documents. `models` says which one answers, and
+    `problems` what is amiss. `bound` is the verdict of the latest certificate, and `written` that of the one on the
+    platform. `skipped` and `left_alone` give the reason for each document and control that is not used, and
+    `renames` goes by control.
     """
 
     id: str
@@ -67,6 +75,7 @@ class Status:
     last_error: str | None
     last_error_at: datetime | None
     base: str
+    models: list[str]
     problems: list[str]
     is_connected: bool
     pool: Counts
@@ -115,6 +124,7 @@ def status_of(project: Context, platform: str, platform_problems: Callable[[int]
         last_error=error.value if error else None,
         last_error_at=_time(error.stamp) if error else None,
         base=_base_state(project),
+        models=list(_models(project, targets, annotators)),
         problems=problems,
         is_connected=log.is_connected,
         pool=counts,
@@ -155,13 +165,47 @@ def _left_alone(project: Context, targets: list[Target]) -> dict[str, str]:
 
 
 def _base_state(project: Context) -> str:
-    log = project.log
-    if (guard := project.engine.learners.guard_for(log.endpoint)) is None:
-        return "built in"
-    # A command has not loaded the base, so it shows what the server last noted.
-    noted = BASE_STATE.load(log) if guard.state == "loading" else None
-    state = noted.value if noted else guard.status(with_usage=log.endpoint.workspace == FIRST)
-    return f"{guard.settings.kind}, {state}"
+    log, guards = project.log, project.engine.learners.guards_for(project.log.endpoint)
+    # A command has not loaded the bases, so it shows what the server last noted.
+    noted = dict(enumerate(BASE_STATES.value_or(log, []) if guards else ()))
+    states = (
+        (guard.state == "loading" and noted.get(number)) or guard.status(with_usage=log.endpoint.workspace == FIRST)
+        for number, guard in enumerate(guards)
+    )
+    return (
+        "; ".join(f"{guard.settings.kind}, {state}" for guard, state in zip(guards, states, strict=True)) or "built in"
+    )
+
+
+def _models(project: Context, targets: list[Target], annotators: Collection[str]) -> Iterator[str]:
+    """Yield a sentence on each strong model, or one on why there is none."""
+    gains, log, has_any = GAINS.value_or(project.log, {}), project.log, False
+    views = annotators if project.keeps_annotators_apart else [""]
+    for target, view in product(targets, views if project.settings.has_strong_model else ()):
+        if gain := gains.get(f"{target.name}\n{view}"):
+            whose = [target.name] * (len(targets) > 1) + [project.name_of(view)] * bool(view)
+            has_any, start = True, f"For {' and '.join(whose)}, the" if whose else "The"
+            yield _about(gain, start, "word" if task_for(target).reads == "word" else "item")
+    if not project.settings.has_strong_model:
+        yield "The light model answers, because the settings turn the strong model off."
+    elif error := IMPROVING_ERROR.value_or(log, ""):
+        yield f"The strong model could not be trained: {error}"
+    elif (
+        not has_any
+        and any(task_for(target).reads for target in targets)
+        and project.settings.encoder in (None, *BUILT_IN)
+    ):
+        yield f"The light model answers. From {FEWEST_TEXTS} labelled texts on, a strong model is trained in idle time."
+
+
+def _about(gain: Gain, start: str, unit: str) -> str:
+    model = f"strong model ({gain.encoder}, trained on {counted(gain.learnt, unit)})"
+    if not gain.answers:
+        return f"{start} light model answers, because the {model} has not improved on it."
+    return (
+        f"{start} {model} answers together with the light one. On {counted(gain.judged, unit)} that it had not learnt, "
+        f"they made {counted(gain.errors_with, 'error')}, and the light model alone made {gain.errors_without:,}."
+    )
 
 
 def _problems(targets: list[Target], annotators: dict[str, int], *, is_served: bool, has_base: bool) -> Iterator[str]:

@@ -1,12 +1,17 @@
-"""Runs the work that no reply waits for: fits, teaching a wrapped base, encoding ahead, and syncing platforms."""
+"""Runs the work that no reply waits for: fits, teaching bases, encoding ahead, strong models, and syncing."""
 
 import time
 from collections.abc import Callable, Iterator
 from itertools import chain
 from typing import TYPE_CHECKING
 
+from loky import cpu_count
+
 from recommender.domain.units import Unit
+from recommender.errors import EncoderError
 from recommender.projects.background import Background
+from recommender.projects.idling import Idling
+from recommender.projects.improving import improve_when_idle, is_due
 from recommender.store.log import Endpoint, Log
 from recommender.store.notes import noting_errors
 from recommender.suggesting.learners import Learners
@@ -15,7 +20,7 @@ from recommender.suggesting.online import OnlineLearner
 if TYPE_CHECKING:
     from recommender.projects.jobs import JobQueue
 
-_TURN_SECONDS = 3.0
+_TURN_SECONDS, _POLL_SECONDS = 3.0, 0.3
 # A smaller fit takes less time than handing it to a worker.
 _HEAVY_DECISIONS = 200
 SYNC_THREADS = 16
@@ -24,18 +29,21 @@ SYNC_THREADS = 16
 class Scheduler:
     """Owns the background threads.
 
-    With `jobs`, heavy fits and all syncing go to worker processes. Without `syncs`, platforms are left alone.
+    With `jobs`, heavy fits, strong models and all syncing go to worker processes. Unless it `is_serving`, platforms are
+    left alone, and a strong model is trained only on request.
     """
 
-    def __init__(self, learners: Learners, jobs: JobQueue | None, *, syncs: bool) -> None:
-        self._learners, self._jobs = learners, jobs
+    def __init__(self, learners: Learners, jobs: JobQueue | None, *, is_serving: bool) -> None:
+        self._learners, self._jobs, self._is_serving = learners, jobs, is_serving
         # One workspace's long fit must not hold up another's, but each further fit at once may take a gigabyte.
         self._fits = Background(threads=2)
         self.giving_way = self._fits.giving_way
         # A base may take minutes to learn, which must not hold up our own fits or another base.
         self._teachers = {name: Background(threads=4) for name in learners.bases}
         # A platform that hangs takes only its own two threads.
-        self._syncs = Background(threads=SYNC_THREADS, per_owner=2) if syncs else None
+        self._syncs = Background(threads=SYNC_THREADS, per_owner=2) if is_serving else None
+        self._idle, self.idling = Background(), Idling(max(cpu_count() // 2, 1))
+        self.urgent = self.idling.urgent
         # For the figures that the dashboard shows, and for the slow work that someone has started there.
         self._figures, self.errands = Background(threads=4), Background(threads=8, per_owner=2)
 
@@ -49,6 +57,9 @@ class Scheduler:
         queues = [self._fits, teacher, self._fits] if teacher else [self._fits]
         return any(isinstance(key, Log) and key.endpoint == endpoint for one in queues for key in one.busy_with())
 
+    def is_improving(self, endpoint: Endpoint) -> bool:
+        return any(isinstance(key, Log) and key.endpoint == endpoint for key in self._idle.busy_with())
+
     def fit(self, log: Log) -> None:
         """Teach a wrapped base and fit every learner of a log, on the caller's thread."""
         self._teach(log)
@@ -57,6 +68,15 @@ class Scheduler:
 
     def fit_later(self, log: Log) -> None:
         self._fits.submit(log, lambda: self._fit_step(log), log.endpoint.workspace)
+
+    def improve_later(self, online: OnlineLearner) -> None:
+        """In a server, see to it that a strong model which is due gets trained in idle time."""
+        if self._is_serving:
+            self.improve_here_later(online)
+
+    def improve_here_later(self, online: OnlineLearner) -> None:
+        if is_due(online):
+            self._idle.submit(online.log, lambda: self._improve_step(online.log), online.log.endpoint.workspace)
 
     def teach_later(self, online: OnlineLearner) -> None:
         """Pass the decisions that a wrapped base lacks on to it, and then fit again if it has said anything new."""
@@ -77,7 +97,8 @@ class Scheduler:
         remaining = chain([first], portions)
 
         def step() -> bool:
-            space.vectors(some := next(remaining, []))
+            with self.urgent(is_fit=True):
+                space.vectors(some := next(remaining, []))
             return not some
 
         self._fits.submit(("encode", online.log.id, first[-1].key), step, online.log.endpoint.workspace)
@@ -104,7 +125,8 @@ class Scheduler:
             self._syncs.submit((log.id, in_full), step, owner)
 
     def close(self) -> None:
-        for background in filter(None, (self._figures, self.errands, self._syncs)):
+        self.idling.stop()
+        for background in filter(None, (self._figures, self.errands, self._syncs, self._idle)):
             background.stop(patience=10)
         for teacher in self._teachers.values():
             teacher.stop(patience=5)
@@ -119,16 +141,32 @@ class Scheduler:
 
     def _fit_step(self, log: Log) -> bool:
         """Work on a log's learners for one turn. Return whether all of them are fitted."""
-        with noting_errors(log):
+        with noting_errors(log), self.urgent(is_fit=True):
             for target in self._learners.suggested_targets(log):
                 online = self._learners.get(log, target)
                 self.teach_later(online)
                 if not online.learner.update_memory(until=time.monotonic() + _TURN_SECONDS, newest_first=False):
                     return False
-                if self._jobs and online.learner.decisions >= _HEAVY_DECISIONS and online.learner.needs_fit:
+                is_heavy = online.learner.decisions >= _HEAVY_DECISIONS and online.learner.needs_fit
+                if self._jobs and is_heavy and not online.spaces.missing:
                     self._jobs.ask_for_fit(online)
                     return False
                 if not online.fit():
                     return False
+                if failure := online.spaces.failure:
+                    raise EncoderError(failure)
                 self._learners.measure(online)
+                self.improve_later(online)
         return True
+
+    def _improve_step(self, log: Log) -> bool:
+        """Train one of a log's strong models. Return whether none was due."""
+        log = log.reopened()
+        learners = (self._learners.get(log, target) for target in self._learners.suggested_targets(log))
+        if (online := next(filter(is_due, learners), None)) is None:
+            return True
+        if self._jobs:
+            self._jobs.ask_to_improve(online)
+        if self._jobs or not improve_when_idle(self._learners, online, self.idling):
+            time.sleep(_POLL_SECONDS)
+        return False

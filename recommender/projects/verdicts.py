@@ -73,7 +73,7 @@ def written_lines(result: Finish) -> Iterator[str]:
     if 0 < changes.labelled < verdict.safe:
         yield f"The bound on those that were written is {min(verdict.bound * verdict.safe / changes.labelled, 1):.1%}."
     if result.is_older:
-        yield "These are the labels that were previewed. People have labelled more since, so another run may free more."
+        yield "These are the labels that were previewed. The model has learnt more since, so another run may free more."
 
 
 def undone_lines(changes: Changes) -> Iterator[str]:

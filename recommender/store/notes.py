@@ -8,6 +8,7 @@ from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import delete, select
 from sqlalchemy.exc import SQLAlchemyError
 
+from recommender.domain.units import Gain
 from recommender.errors import message_of
 from recommender.store.database import now, upsert
 from recommender.store.log import Log
@@ -51,7 +52,9 @@ class Note[T]:
             return None
 
 
-LAST_ERROR, TITLE, BASE_STATE = Note("error", str), Note("title", str), Note("base", str)
+LAST_ERROR, TITLE, BASE_STATES = Note("error", str), Note("title", str), Note("bases", list[str])
+# What each strong model earns, by its target and view with a line break between. And why the last one was not trained.
+GAINS, IMPROVING_ERROR = Note("gains", dict[str, Gain]), Note("improving error", str)
 # How many annotations and how many documents the platform last said that it has.
 PLATFORM_COUNT, PLATFORM_DOCUMENTS = Note("count", int), Note("documents", int)
 # What people call the users whom the platform names by a number.

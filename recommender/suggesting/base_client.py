@@ -111,7 +111,9 @@ class BaseClient:
     def _brief(self) -> Brief:
         target, log = self._task.target, self._log
         used = {self._task.plain(label.value) or "" for label in self._learner.labels()} - {""}
-        labels = target.labels or tuple(Label(value, value) for value in sorted(used))
+        labels = tuple(
+            map(self._task.hints.described, target.labels or (Label(value, value) for value in sorted(used)))
+        )
         return Brief(
             self._items.job, labels, target.several, self._key, log.endpoint.platform, log.project, log.annotator
         )

@@ -12,6 +12,7 @@ import numpy as np
 from recommender.domain.arrays import Ints
 from recommender.domain.documents import Document, Entry, Mark, Target
 from recommender.domain.units import NOTHING, Unit, portions
+from recommender.errors import EncoderError
 from recommender.suggesting.online import OnlineLearner
 from recommender.suggesting.outcomes import LONG
 from recommender.tasks.rules import within_rules
@@ -81,6 +82,8 @@ def find(
             if on_late:
                 on_late(online, chain([units], remaining))
             break
+        if not count and not _has_ground(online, units, deadline, is_batch=len(questions) > 1):
+            break
         taken = list(_take(jobs, len(units)))
         documents = [questions[job.question].document.key for job, _ in taken for _ in job.passage.forms]
         if wait_for_base:
@@ -101,6 +104,20 @@ def find(
                 forms = (u.form for u, one in zip(units[rows], suggestions[rows], strict=True) if one.label != NOTHING)
                 online.outcomes.keep(documents[rows.start], job.passage, outcome, state, forms)
     return [_whole(ready, question, online) for ready, question in zip(outcomes, questions, strict=True)]
+
+
+def _has_ground(online: OnlineLearner, units: Sequence[Unit], deadline: float, *, is_batch: bool) -> bool:
+    """Return False if there is neither a decision, a base nor an encoder to go by.
+
+    The encoder is waited for, unless a person sits waiting for this one document.
+    """
+    if online.learner.decisions or online.base:
+        return True
+    is_awaited = not is_batch and not online.log.takes_unfinished_work and deadline < math.inf
+    online.await_encoder(units, 0 if is_awaited else deadline)
+    if failure := online.spaces.failure:
+        raise EncoderError(failure)
+    return not online.spaces.missing or online.spaces.have_arrived
 
 
 def find_blends(online: OnlineLearner, questions: Sequence[Question], weights: Sequence[float]) -> list[list[Outcome]]:

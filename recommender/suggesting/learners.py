@@ -29,7 +29,7 @@ class Learners:
 
     def __init__(self, config: Config, encoders: Callable[[str], Encoders]) -> None:
         self._config, self._encoders = config, encoders
-        self.bases = {name: SharedBase(one.base) for name, one in config.recommenders.items() if one.base}
+        self.bases = {name: [*map(SharedBase, one.bases)] for name, one in config.recommenders.items() if one.bases}
         self._latest = lru_cache(64)(lambda log, _position: log.latest(_TELLING_ENTRIES))
         self._lock, most = threading.Lock(), config.learners_megabytes * MEGABYTE
         # A learner that is larger than the whole limit is still held, but alone.
@@ -44,9 +44,12 @@ class Learners:
         settings = self._config.recommenders[log.endpoint.recommender]
         return settings.changed(log.plan) if log.plan else settings
 
-    def guard_for(self, endpoint: Endpoint) -> Guard | None:
-        base = self.bases.get(endpoint.recommender)
-        return base.guard_for(endpoint.workspace) if base else None
+    @property
+    def all_bases(self) -> list[SharedBase]:
+        return [base for some in self.bases.values() for base in some]
+
+    def guards_for(self, endpoint: Endpoint) -> list[Guard]:
+        return [base.guard_for(endpoint.workspace) for base in self.bases.get(endpoint.recommender, ())]
 
     def suggested_targets(self, log: Log, targets: Sequence[Target] | None = None) -> list[Target]:
         """Return the log's targets, or those given, without the text fields that people use for comments."""
@@ -60,8 +63,8 @@ class Learners:
 
     def new(self, log: Log, target: Target) -> OnlineLearner:
         """Return a learner that has read nothing yet, and is not held here."""
-        encoders, guard = self._encoders(log.endpoint.workspace), self.guard_for(log.endpoint)
-        return OnlineLearner(log, target, self.settings_of(log), encoders, guard)
+        encoders, guards = self._encoders(log.endpoint.workspace), self.guards_for(log.endpoint)
+        return OnlineLearner(log, target, self.settings_of(log), encoders, guards)
 
     def get(self, log: Log, target: Target) -> OnlineLearner:
         """Return the target's learner, up to date with the log. One that no longer suits is replaced by a new one."""

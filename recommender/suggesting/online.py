@@ -3,25 +3,32 @@
 import logging
 import math
 import threading
+import time
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import islice
+from typing import TYPE_CHECKING
 
 from recommender.bases.guard import Guard
 from recommender.config import Settings, Writing
 from recommender.domain.documents import Entry, Mark, Target
-from recommender.domain.units import Example
+from recommender.domain.units import Example, Unit
 from recommender.encoders.loading import Encoders
 from recommender.learning.snapshot import Snapshot
 from recommender.store.log import CURATOR, IMPORTED, Change, Log
-from recommender.store.notes import BASE_STATE, suspects_in
+from recommender.store.notes import BASE_STATES, GAINS, suspects_in
 from recommender.store.snapshots import latest_fit, load_snapshot, save_snapshot
 from recommender.suggesting.base_client import BaseClient
+from recommender.suggesting.base_team import BaseTeam
 from recommender.suggesting.opinions import BaseOpinions
 from recommender.suggesting.outcomes import Outcomes
 from recommender.tasks.fields import with_fields
 from recommender.tasks.inference import infer_writing
 from recommender.tasks.kinds import task_for
 from recommender.tasks.spaces import TaskSpaces
+
+if TYPE_CHECKING:
+    from recommender.learning.strong import Strong
 
 logger = logging.getLogger(__name__)
 
@@ -53,17 +60,26 @@ def taught_by(change: Change, target: Target, log: Log) -> Entry | None:
     return with_fields(entry, target)
 
 
+def strong_lock_of(log: Log) -> str:
+    """Return the name of the lock under which none of a project's learners gets a new strong model."""
+    return f"strong {log.id}"
+
+
 class OnlineLearner:
     """The task, the learner and the wrapped base of one target, kept up to date with one view of a label log."""
 
-    def __init__(self, log: Log, target: Target, settings: Settings, encoders: Encoders, guard: Guard | None) -> None:
+    def __init__(
+        self, log: Log, target: Target, settings: Settings, encoders: Encoders, guards: Sequence[Guard]
+    ) -> None:
         self.log, self.target, self.settings = log, target, settings
         self.writing = writing_of(log, target, settings)
         self.task = task = task_for(target, settings, writing=self.writing)
         self.spaces = TaskSpaces(task, encoders, settings.encoder)
-        opinions = BaseOpinions(log, task, guard.settings) if guard and task.can_wrap_base else None
+        guards = guards if task.can_wrap_base else ()
+        opinions = [BaseOpinions(log, task, guard.settings, number) for number, guard in enumerate(guards)]
         self.learner = task.new_learner(self.spaces, opinions)
-        self.base = BaseClient(guard, log, task, opinions, self.learner) if guard and opinions else None
+        clients = [BaseClient(guard, log, task, one, self.learner) for guard, one in zip(guards, opinions, strict=True)]
+        self.base = BaseTeam(clients) if clients else None
         self.outcomes = Outcomes(self.learner)
         self._lock, self._fitting, self._teaching = threading.Lock(), threading.Lock(), threading.Lock()
         # How far the log has been read, the last change in it that this view sees, and the number of the fit served.
@@ -83,8 +99,8 @@ class OnlineLearner:
                 self._restore(number, body)
 
     def suits(self, log: Log, target: Target, settings: Settings) -> bool:
-        """Return False if the target or the settings have changed, or the annotations now show another kind of task."""
-        if (self.target, self.settings) != (target, settings):
+        """Return False if the target, the settings or the kind of task have changed, or the encoder has arrived."""
+        if (self.target, self.settings) != (target, settings) or self.spaces.have_arrived:
             return False
         is_unsure = target.free_text and self.learner.decisions < _TELLING_DECISIONS
         return (
@@ -101,18 +117,50 @@ class OnlineLearner:
             self.outcomes.note(self.learner.learn(change.key, self._examples(change), position=change.position))
             self.position = change.position
 
+    def lacks_encoder(self) -> bool:
+        """Return whether the labels call for a model that the server has yet to fetch. The memory then works alone."""
+        if self.spaces.may_lack_models and (sample := self.learner.sample()) and self.learner.space_for(sample):
+            self.spaces.suited_to(sample)
+        return bool(self.spaces.missing)
+
+    def await_encoder(self, units: Sequence[Unit], deadline: float) -> None:
+        """Wait for the models that some units need, until a time on the monotonic clock at most."""
+        self.learner.space_for(units)
+        while self.spaces.is_fetching and time.monotonic() < deadline:
+            time.sleep(0.1)
+
     def fit(self) -> bool:
-        """Fit the learner if it needs that, and store the result. Return False if another process is fitting it."""
+        """Fit the learner if it needs that, and store the result. Return False if that must wait for something."""
         name = f"fit {self.log.id} {self.log.view} {self.target.name}"
         with self._fitting:
             if not self.learner.needs_fit:
                 return True
+            if self.lacks_encoder():
+                return bool(self.spaces.failure)
             with self.log.database.exclusively(name) as is_ours:
+                if is_ours and latest_fit(self.log, self.target.name)[1] > self.fit_number:
+                    # Another process has fitted since. Its strong model must not be written over.
+                    with self._lock:
+                        self.read()
+                        self._restore(*load_snapshot(self.log, self.target.name))
                 if is_ours and (snapshot := self.learner.fit()):
                     body = snapshot.to_bytes()
                     self.fit_number = save_snapshot(self.log, self.target.name, snapshot.header.position, body)
                     self.note_suspects()
+                    self._note_gain()
                 return is_ours
+
+    def adopt(self, strong: Strong) -> None:
+        """Fit the gate around a new strong model, and store both."""
+        with self.log.database.waiting_for(strong_lock_of(self.log)):
+            self.learner.adopt(strong)
+            while not self.fit():
+                time.sleep(0.1)
+
+    def _note_gain(self) -> None:
+        gains, key, gain = GAINS.value_or(self.log, {}), f"{self.target.name}\n{self.log.view}", self.learner.gain
+        if gains.pop(key, None) != gain:
+            GAINS.save(self.log, gains | ({key: gain} if gain else {}))
 
     def note_suspects(self) -> None:
         """Store the suspects' names, so that a project's status can give them without a model."""
@@ -130,7 +178,7 @@ class OnlineLearner:
             if has_news := self.base.teach():
                 self.learner.request_fit()
             self.taught_position = position
-            BASE_STATE.save(self.log, self.base.trouble or self.base.guard.status(with_usage=False))
+            BASE_STATES.save(self.log, self.base.states)
             return has_news
 
     def _examples(self, change: Change) -> list[Example]:

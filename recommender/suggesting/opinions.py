@@ -21,14 +21,17 @@ Cached = tuple[StoredGuesses, list[Opinion | None]]
 
 
 class BaseOpinions:
-    """A wrapped base as one learner sees it. Nothing here calls the base; `BaseClient` does that, and fills this."""
+    """A wrapped base as one learner sees it. Nothing here calls the base; `BaseClient` does that, and fills this.
 
-    def __init__(self, log: Log, task: Task, settings: BaseSettings) -> None:
+    `number` is its place among the learner's bases.
+    """
+
+    def __init__(self, log: Log, task: Task, settings: BaseSettings, number: int = 0) -> None:
         self.items = Items(task, settings.labels)
         self.matching_labels = lru_cache(4096)(self.items.matching_labels)
         # True while the base's only model belongs to another learner, whose labels must not reach this one.
         self.is_hidden = False
-        self._where = log, task.target.name, settings.fingerprint
+        self._where = log, task.target.name + "\n" * number, settings.fingerprint
         self._lock, self._cache = threading.Lock(), LRUCache[str, Cached](5_000)
 
     def opinions(self, units: Sequence[Unit]) -> list[Opinion | None]:

@@ -67,10 +67,15 @@ def replies_to(
         )
     if options.record and records:
         save_served(log, target.name, records)
-    explainer = Explainer(online.task, online.base.trouble if online.base else None)
+    explainer = Explainer(online.task, online.base.trouble if online.base else None, _caveat(online))
     return [
         _reply(online, explainer, q, answers[i], options) if i in answers else None for i, q in enumerate(questions)
     ]
+
+
+def _caveat(online: OnlineLearner) -> str:
+    why = "could not be fetched" if online.spaces.failure else "is still being fetched"
+    return f"This rests on the wording alone, because the encoder {why}." if online.spaces.missing else ""
 
 
 def _served_before(online: OnlineLearner, questions: Sequence[Question], options: SuggestOptions) -> dict[int, Served]:

@@ -58,8 +58,8 @@ class Answers(Task):
     def plain(self, label: str) -> str | None:
         return None if label == NOTHING else label[1:]
 
-    def new_learner(self, spaces: Spaces, base: WrappedBase | None) -> Learner:
-        return super().new_learner(spaces, ReaderBase(spaces))
+    def new_learner(self, spaces: Spaces, bases: Sequence[WrappedBase]) -> Learner:
+        return super().new_learner(spaces, [ReaderBase(spaces)])
 
     def space(self, name: str, encoders: Encoders) -> Space:
         return AnswerSpace(encoders.reader())

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from recommender.config import Settings
 from recommender.domain.documents import Answer, Document, Entry, Mark, Span, Target
 from recommender.domain.units import Example, Space, Suggestion, Unit
+from recommender.encoders.catalogue import STAND_IN
 from recommender.encoders.loading import Encoders
 from recommender.errors import BadInputError, shorten
 from recommender.files.sheets import Column
@@ -40,6 +41,13 @@ class TextClassification(Task):
         super().__init__(target, settings)
         self.measure = "F1" if target.several else "accuracy"
         self.can_hide_own_decision = target.kind == "text"
+        self.reads = "pair" if len(target.fields) > 1 else "text"
+
+    def samples(self, values: Sequence[str]) -> Sequence[Example]:
+        """A label's example phrases are judged together, or wrong ones would vouch for each other."""
+        others = [""] * (len(self.target.fields) - 1)
+        units = ((value, Unit.of(text, *others)) for value in values for text in self.hints.of(value).examples)
+        return [Example(replace(unit, shared=f"hint {value}"), (value,), "", "", (0, 0)) for value, unit in units]
 
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         if entry is None:
@@ -53,7 +61,7 @@ class TextClassification(Task):
         return [Passage.of([unit]) for unit in units if any(unit.texts)]
 
     def space(self, name: str, encoders: Encoders) -> Space:
-        several, by_sentence = len(self.target.fields) > 1, not self.settings.follows_paper
+        several, by_sentence = len(self.target.fields) > 1, name != STAND_IN and not self.settings.follows_paper
         return TextSpace(name, encoders.get(name), several=several, by_sentence=by_sentence)
 
     def new_head(self) -> Head:

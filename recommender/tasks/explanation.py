@@ -16,11 +16,12 @@ _WORDS_AROUND = 3
 class Explainer:
     """Writes explanations.
 
-    `trouble` says why a wrapped base may not have answered. It is None where no base is wrapped.
+    `trouble` says why a wrapped base may not have answered. It is None where no base is wrapped. A `caveat` ends each
+    explanation.
     """
 
-    def __init__(self, task: Task, trouble: str | None = None) -> None:
-        self._task, self._trouble = task, trouble
+    def __init__(self, task: Task, trouble: str | None = None, caveat: str = "") -> None:
+        self._task, self._trouble, self._caveat = task, trouble, caveat
         self._names = {label.value: shorten(label.name) for label in task.target.labels or ()}
         self._citations: dict[tuple[str, tuple[str, ...]], str] = {}
         self._name = cache(self._name_of)
@@ -34,6 +35,8 @@ class Explainer:
             parts.append(f"It {finding.suggestion.fault}.")
         if not rank:
             parts += self._task.remarks(finding.suggestion)
+        if finding.suggestion.keyword and not rank:
+            parts.append(f"Keyword: “{shorten(finding.suggestion.keyword)}”.")
         if precedents and precedents[0].unit.key == finding.unit:
             parts.append(f"The same text was labelled {self.names(precedents[0].labels)}.")
         elif precedents:
@@ -41,12 +44,12 @@ class Explainer:
             chosen = sorted(list(dict.fromkeys([*supporting, *range(len(precedents))]))[:_CITED])
             parts.append(f"Nearest decisions: {'; '.join(self._cite(precedents[i]) for i in chosen)}.")
         else:
-            own = self._task.prior_knowledge
+            own = "what the team has said about the labels" if self._task.settings.hints else self._task.prior_knowledge
             ground = own if self._trouble is None or finding.suggestion.unanswered else "the base model"
             parts.append(f"No human decision to cite yet; this rests on {ground}.")
         if finding.suggestion.unanswered:
             parts.append(f"From the memory alone: the base model {self._trouble or 'gave no answer'}.")
-        return " ".join(parts)
+        return " ".join(filter(None, [*parts, self._caveat]))
 
     def _cite(self, example: Example) -> str:
         if (key := (example.unit.key, example.labels)) not in self._citations:

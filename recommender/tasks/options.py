@@ -14,6 +14,7 @@ from typing import Any
 from recommender.config import Settings
 from recommender.domain.documents import PARAGRAPH_BREAK, Answer, Document, Entry, Label, Mark, Target, spans_of_parts
 from recommender.domain.units import NOTHING, Example, Finding, Space, Suggestion, Unit, digest
+from recommender.encoders.catalogue import Checkpoint, checkpoints_of
 from recommender.encoders.loading import Encoders
 from recommender.errors import BadInputError, shorten
 from recommender.files.sheets import Column
@@ -39,6 +40,9 @@ class _Listed(Task):
 
     def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
         return [replace(Passage.of(units), names=self._names(document))] if (units := self._units(document)) else []
+
+    def checkpoints(self, encoder: str) -> Sequence[Checkpoint]:
+        return checkpoints_of(encoder)
 
     def space(self, name: str, encoders: Encoders) -> Space:
         return OptionSpace(name, encoders.get(name))

@@ -12,6 +12,7 @@ import numpy as np
 from recommender.config import Settings
 from recommender.domain.documents import Answer, Document, Entry, Label, Mark, Span, Target
 from recommender.domain.units import NOTHING, Example, Finding, Mention, Space, Suggestion, Unit, Window
+from recommender.encoders.catalogue import Checkpoint
 from recommender.encoders.loading import Encoders
 from recommender.tasks.decoding import span_probabilities
 from recommender.tasks.reading import Reading, SumByEntry, WarmUp
@@ -55,7 +56,7 @@ def answers_in(tokens: Sequence[Span], tags: Sequence[Sequence[str]]) -> list[An
 
 
 class Spans(Task):
-    is_exclusive = True
+    is_exclusive, reads = True, "word"
     shapes = (Shape(4, "span", (SPANS, TOKENS), itemgetter("spans")),)
 
     def __init__(self, target: Target, settings: Settings) -> None:
@@ -98,6 +99,18 @@ class Spans(Task):
     def space(self, name: str, encoders: Encoders) -> Space:
         return TokenSpace(name, encoders.words(name))
 
+    def strong_space(self, checkpoint: Checkpoint, encoders: Encoders) -> Space:
+        return TokenSpace("strong", encoders.words_of((checkpoint,)))
+
+    def keywords_for(self, unit: Unit) -> Iterable[tuple[str, str]]:
+        window = unit.mentions[0].window
+        start, end = (edge - window.span[0] for edge in unit.mentions[0].span)
+        return [
+            (keyword, tag(BEGIN if start <= span[0] or self.job == "token" else INSIDE, label))
+            for keyword, label, span in self.hints.keywords_in(window.text[slice(*window.span)])
+            if span[0] < end and start < span[1]
+        ]
+
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         self._warm_up.count(key, 0)
         self._density.count(key, 0)
@@ -129,7 +142,7 @@ class Spans(Task):
         return examples
 
     def samples(self, values: Sequence[str]) -> Sequence[Example]:
-        if self.target.kind != "span" or self.settings.follows_paper:
+        if self.target.kind != "span" or self.settings.follows_paper or not self.learns_samples:
             return ()
         listed, offered, examples = {label.value: label for label in self.target.labels or ()}, set(values), []
         names = dict.fromkeys(filter(None, map(self.plain, values)))

@@ -10,7 +10,9 @@ from recommender.config import Settings
 from recommender.domain.arrays import Ints
 from recommender.domain.documents import FLAG, Answer, Document, Entry, Label, Mark, Span, Target
 from recommender.domain.units import NOTHING, Example, Finding, Presumed, Space, Spaces, Suggestion, Unit, WrappedBase
+from recommender.encoders.catalogue import Checkpoint, Reads, checkpoints_of, word_checkpoints_of
 from recommender.encoders.loading import Encoders
+from recommender.tasks.hints import Hints
 from recommender.tasks.scoring import Tally
 from recommender.tasks.shapes import Shape
 from recommender.tasks.values import SPAN_KEYS, label_of, span_of, span_record, triples_of
@@ -87,11 +89,14 @@ class Task(ABC):
     # Whether the learner starts from `samples`.
     learns_samples = True
     needs_encoder = can_wrap_base = True
+    # What its strong model reads.
+    reads: Reads = ""
     # The name of the score, and what explanations cite before the first annotation.
     measure, prior_knowledge = "F1", "the labels' names"
 
     def __init__(self, target: Target, settings: Settings) -> None:
         self.target, self.settings = target, settings
+        self.hints = Hints(settings.hints, target, examples_are_terms=not self.labels_whole_texts)
         self._listed = None if target.labels is None or target.is_open else {label.value for label in target.labels}
 
     @property
@@ -115,14 +120,20 @@ class Task(ABC):
         return False
 
     # The models are imported only when a learner is made, so that reading a file need not wait for torch.
-    def new_learner(self, spaces: Spaces, base: WrappedBase | None) -> Learner:
+    def new_learner(self, spaces: Spaces, bases: Sequence[WrappedBase]) -> Learner:
         from recommender.learning.label_learner import LabelLearner
         from recommender.learning.model import Method
 
         # A base that the team chose knows its labels better than our samples do.
-        self.learns_samples = base is None
-        method = Method(self.settings, self.new_head(), base, self.plain, self.are_marks_rare)
-        return LabelLearner(replace(method, samples=self.samples) if base is None else method, spaces, self.labels)
+        self.learns_samples = not bases
+        keywords = self.keywords_for if self.hints.has_keywords else None
+        own = self.plain, self.are_marks_rare, self.samples, keywords, self.hints.described
+        return LabelLearner(Method(self.settings, self.new_head(), bases, *own), spaces, self.labels)
+
+    def keywords_for(self, unit: Unit) -> Iterable[tuple[str, str]]:
+        """Return the team's keywords in a unit, each with the learner's label that it speaks for."""
+        text = unit.mentions[0].text if len(unit.mentions) == 1 else unit.context
+        return {(keyword, label) for keyword, label, _ in self.hints.keywords_in(text)}
 
     def samples(self, values: Sequence[str]) -> Sequence[Example]:
         """Return examples of some of the learner's labels that hold before any annotation."""
@@ -150,6 +161,13 @@ class Task(ABC):
 
     @abstractmethod
     def space(self, name: str, encoders: Encoders) -> Space: ...
+
+    def checkpoints(self, encoder: str) -> Sequence[Checkpoint]:
+        """Return the models that `space` loads."""
+        return checkpoints_of(encoder) if self.labels_whole_texts else word_checkpoints_of(encoder)
+
+    def strong_space(self, checkpoint: Checkpoint, encoders: Encoders) -> Space:
+        return encoders.excerpts(checkpoint, 2 if self.reads == "pair" else 1)
 
     def find(
         self, passage: Passage, units: Sequence[Unit], suggestions: Sequence[Suggestion], several: bool

@@ -1,6 +1,5 @@
 """Vectors for units that are one text or several."""
 
-import re
 from collections.abc import Sequence
 
 import numpy as np
@@ -43,7 +42,7 @@ class TextSpace:
         return self._paired(together, apart[::2], apart[1::2])
 
     def label_vectors(self, labels: Sequence[Label]) -> Floats:
-        vectors = self._encoder.encode([_in_words(label) for label in labels])
+        vectors = self._encoder.encode([label.in_words for label in labels])
         return self._paired(vectors, vectors, vectors) if self._several else vectors
 
     def _paired(self, together: Floats, first: Floats, second: Floats) -> Floats:
@@ -54,9 +53,3 @@ class TextSpace:
 
 def _join(texts: Sequence[str]) -> str:
     return " ; ".join(texts)
-
-
-def _in_words(label: Label) -> str:
-    """Return a label as a phrase. Both `card_lost` and `CardLost` become two words."""
-    name = re.sub(r"_+|(?<=[a-z])(?=[A-Z])", " ", label.name)
-    return f"{name}: {label.description}" if label.description else name

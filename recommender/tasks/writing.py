@@ -104,10 +104,10 @@ class FreeWriting(WritingTask):
     @abstractmethod
     def proposer(self) -> Proposer: ...
 
-    def new_learner(self, spaces: Spaces, base: WrappedBase | None) -> Learner:
+    def new_learner(self, spaces: Spaces, bases: Sequence[WrappedBase]) -> Learner:
         from recommender.learning.writing.text_learner import TextLearner
 
-        return TextLearner(self.settings, self.proposer, base)
+        return TextLearner(self.settings, self.proposer, bases)
 
     def examples(self, key: str, entry: Entry | None) -> list[Example]:
         return [

@@ -39,6 +39,7 @@ def create_app(installation: Installation) -> Flask:
             endpoint = Endpoint(admission.workspace_for(token, name), name, platform)
             admission.count(endpoint.workspace, has_labels=route.path in ("/webhook", "/train"))
             with (
+                engine.scheduler.urgent() if route.message else nullcontext(),
                 admission.predicting(endpoint.workspace) if route.path.endswith("/predict") else nullcontext(),
                 admission.reading(endpoint.workspace, route.most_bytes) as body,
             ):

@@ -41,7 +41,7 @@ def add_operations(app: Flask, engine: Engine) -> None:
         "recommender_learner_bytes": ("Memory of the learners held", lambda: engine.learners.bytes),
         "recommender_bases_down": (
             "Bases that are not up for some workspace",
-            lambda: sum(not one.is_up for one in engine.learners.bases.values()),
+            lambda: sum(not one.is_up for one in engine.learners.all_bases),
         ),
     }
     for name, (meaning, value) in gauges.items():

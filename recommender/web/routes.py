@@ -19,6 +19,7 @@ def all_routes() -> Iterator[tuple[str, Route]]:
 
 
 def _health(engine: Engine, endpoint: Endpoint, body: bytes, **_: str) -> dict[str, Any]:
-    guard = engine.learners.guard_for(endpoint)
-    base = {"base": guard.status(with_usage=endpoint.workspace == FIRST)} if guard else {}
-    return {"status": "UP", "learning": engine.scheduler.is_learning(endpoint), **base}
+    states = [guard.status(with_usage=endpoint.workspace == FIRST) for guard in engine.learners.guards_for(endpoint)]
+    # A fit schedules the idle-time work before it ends, so looking in this order misses neither.
+    work = {"learning": engine.scheduler.is_learning(endpoint), "improving": engine.scheduler.is_improving(endpoint)}
+    return {"status": "UP", **work, **({"base": "; ".join(states)} if states else {})}

@@ -1,7 +1,6 @@
 """Runs the app under gunicorn: one worker process, so that the encoders are loaded once, and many threads."""
 
 import gc
-import logging
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib import import_module
@@ -9,38 +8,16 @@ from typing import Any
 
 from gunicorn.app.base import BaseApplication
 
-from recommender.encoders.catalogue import checkpoints_for, encoders_for
-from recommender.encoders.prepared import prepare
-from recommender.errors import EncoderError
 from recommender.projects.installation import Installation
 from recommender.projects.process import tune_process
-from recommender.store.workspaces import FIRST
 from recommender.web.logs import LOGGING
-
-logger = logging.getLogger(__name__)
 
 
 class Server(BaseApplication):  # type: ignore[misc]
     def __init__(self, bind: str, installation: Installation, on_listening: Callable[[], None]) -> None:
         self._bind, self._installation, self._on_listening = bind, installation, on_listening
-        self._ready: list[str] = []
         self._cleanup = ExitStack()
         super().__init__()
-
-    def prepare(self) -> None:
-        """Fetch the encoders. Without one, labels are still taken."""
-        wanted = (
-            name
-            for settings in self._installation.config.recommenders.values()
-            for name in encoders_for(settings.encoder)
-        )
-        for name in dict.fromkeys(wanted):
-            try:
-                for checkpoint in checkpoints_for([name]):
-                    prepare(checkpoint)
-                self._ready.append(name)
-            except EncoderError as error:
-                logger.error("%s Labels are kept meanwhile.", error)
 
     def load_config(self) -> None:
         options = {
@@ -70,10 +47,7 @@ class Server(BaseApplication):  # type: ignore[misc]
         from recommender.projects.housekeeping import Housekeeping
         from recommender.web.app import create_app
 
-        # Loading a model holds the interpreter's lock, so it is done now and not under a waiting webhook.
         installation = self._installation
-        for name in self._ready:
-            installation.encoders_of(FIRST).get(name)
         # The tasks import their learners only when they need them.
         for module in ("label_learner", "writing.descriptions", "writing.paraphrases"):
             import_module(f"recommender.learning.{module}")

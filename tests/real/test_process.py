@@ -8,9 +8,11 @@ import psutil
 import pytest
 import requests
 
+from recommender.encoders.catalogue import ENGLISH
 from tests.support.client import wait_until
 from tests.support.inception import Inception
 from tests.support.label_studio import LabelStudio, choices, config_of
+from tests.support.marked import ENTITIES, Marked
 from tests.support.process import TOKEN, Recommender
 from tests.support.tickets import LABELS, TICKETS, UNSEEN, disguised
 
@@ -107,10 +109,11 @@ def test_it_is_not_ready_while_its_disk_is_full(tmp_path):
 def test_labels_are_kept_while_the_encoder_is_missing(tmp_path):
     with Recommender(tmp_path, config=f'[recommenders.default]\nencoder = "{tmp_path}"') as server:
         studio = LabelStudio(server.url, CONFIG)
-        studio.submit(UNSEEN[0][0], "K2")
-        refusal = requests.post(f"{studio.url}/predict", json=studio.predict_body(["Hello"]))
+        refusal = requests.post(f"{studio.url}/predict", json=studio.predict_body(["Hello", "Good day"]))
         assert refusal.status_code == 503
         assert "could not be prepared" in refusal.text
+        studio.teach([(UNSEEN[0][0], "K2")])
+        assert "the encoder could not be fetched" in studio.predict("You billed my card twice.").explanation
     with Recommender(tmp_path) as server:
         studio.url = f"{server.url}/label-studio"
         assert "The same text was labelled K2" in studio.predict(UNSEEN[0][0]).explanation
@@ -125,3 +128,26 @@ def test_the_log_shows_no_token(server):
     assert "Refused /t/…/default/label-studio/webhook" in log
     assert TOKEN not in log
     assert "secret" not in log
+
+
+def test_the_memory_answers_until_the_first_model_has_arrived(tmp_path):
+    models, config = tmp_path / "models", f'[recommenders.default]\nencoder = "{ENGLISH[1].name}"'
+    with Recommender(tmp_path, config=config, environment={"RECOMMENDER_CACHE_DIR": str(models)}) as server:
+        assert not models.exists()
+        studio, tagger = (
+            LabelStudio(server.url, CONFIG),
+            Inception(server.url, ENTITIES, layer="Entity", anchoring="tokens"),
+        )
+        for text, label in disguised(TICKETS):
+            studio.submit(text, label)
+        early = studio.predict("My parcel has not arrived after three weeks.")
+        assert (early.label, studio.is_learning()) == ("K1", True)
+        assert early.explanation.endswith("because the encoder is still being fetched.")
+        tagger.train(tagger.document([Marked("[Anna|PER] sang.")], 0))
+        assert tagger.predict(tagger.document(["Then Anna left."], 1))["Anna"][0].label == "PER"
+
+        studio.settle()
+        assert [(text, studio.predict(text).label) for text, _ in UNSEEN] == disguised(UNSEEN)
+        assert "fetched" not in studio.predict(UNSEEN[0][0]).explanation
+        assert len([*models.iterdir()]) == 1
+        assert f"{ENGLISH[1].name} is ready" in server.log.read_text()

@@ -29,6 +29,14 @@ class Client:
     def settle(self):
         wait_until(lambda: not self.is_learning(), seconds=3600)
 
+    def health(self):
+        return self.session.get(f"{self.url}/health", timeout=600).json()
+
+    def idle(self):
+        """Waits until the strong models are trained too."""
+        wait_until(lambda: not any(map(self.health().get, ("learning", "improving"))), seconds=3600)
+        return self
+
 
 def wait_until(condition, *, seconds=60):
     deadline = time.monotonic() + seconds

@@ -33,6 +33,9 @@ class Points:
     def named(self, name):
         return self
 
+    def strong_for(self, space):
+        return None
+
 
 def draw(count, *, seed=0, spread=0.6):
     """Units around three centres, with their labels."""
@@ -52,7 +55,10 @@ def teach(learner, examples, *, start=1):
 
 def learner_of(examples=(), *, base=None, head=None, labels=LABELS, **settings):
     return teach(
-        LabelLearner(Method(Settings.model_validate(settings), head or Ridge(), base), Points(), labels), examples
+        LabelLearner(
+            Method(Settings.model_validate(settings), head or Ridge(), [base] if base else []), Points(), labels
+        ),
+        examples,
     )
 
 
@@ -75,4 +81,7 @@ def evidence_of(**given):
     zeros |= {"answers": np.zeros((rows, count, 1), int), "alike": np.zeros((rows, count), bool)}
     zeros |= {name: np.zeros((rows, 2)) for name in ("points", "base", "memory")}
     zeros |= {"answered": np.ones(rows, bool), "graded": np.ones(rows, bool), "helper": np.zeros((rows, 0))}
-    return Evidence(**zeros | {"names": np.zeros((rows, 2, 1)), "base_right": np.zeros((rows, count), bool)} | given)
+    fields = zeros | {"names": np.zeros((rows, 2, 1)), "base_right": np.zeros((rows, count), bool)} | given
+    each = {"bases": "base", "bases_answered": "answered", "bases_right": "base_right"}
+    extras = {"keywords": 0 * fields["base"], "strong": np.nan * fields["base"]}
+    return Evidence(**extras | {name: fields[single][:, None] for name, single in each.items()} | fields)

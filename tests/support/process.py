@@ -65,9 +65,11 @@ class Process:
 class Recommender(Process):
     """`recommender serve`, as a user runs it."""
 
-    def __init__(self, folder, *, config="", environment=None, port=None):
+    def __init__(self, folder, *, config="", environment=None, port=None, improve=False):
         port = port or free_port()
-        (folder / "recommender.toml").write_text(config)
+        # Idle-time training would take the cores from the other tests, and change suggestions while they are compared.
+        table = "" if "[recommenders.default]" in config else "\n[recommenders.default]"
+        (folder / "recommender.toml").write_text(config if improve else f"{config}{table}\nimprove = false")
         command = [
             sys.executable,
             "-m",

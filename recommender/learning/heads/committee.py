@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from recommender.domain.arrays import Arrays, Floats, Ints, Layout, multi_hot, to_probabilities
+from recommender.domain.idle import give_way
 from recommender.domain.units import Batch, Labels
 from recommender.learning.heads.protocol import Fitted
 from recommender.learning.networks import Weights, label_loss, mean_of, seeded, standardise, tensor, tensors
@@ -79,6 +80,7 @@ def _train(inputs: Tensor, targets: Tensor, left_out_by: Tensor, *, several: boo
     # Drawing a new mask for each step would take longer than the step.
     masks = (torch.rand(4 * _STEP_SIZE, width, generator=generator) > _DROPOUT) / (1 - _DROPOUT)
     for step, rows in enumerate(draws):
+        give_way()
         optimiser.param_groups[0]["lr"] = _RATE * min((step + 1) / 10, 1 - step / steps)
         scores = _scores(weights, inputs[rows] * masks[step % (3 * _STEP_SIZE) :][:_STEP_SIZE])
         learns = left_out_by[rows] != torch.arange(_MEMBERS)[:, None]

@@ -86,7 +86,7 @@ class TextLearner(Learner):
     suggestions people's own answers have kept.
     """
 
-    def __init__(self, settings: Settings, proposer: Proposer, wrapped: WrappedBase | None) -> None:
+    def __init__(self, settings: Settings, proposer: Proposer, wrapped: Sequence[WrappedBase]) -> None:
         super().__init__()
         self._settings, self._proposer, self._wrapped = settings, proposer, wrapped
         self._names = [*proposer.prior, _BASE]
@@ -251,8 +251,8 @@ class TextLearner(Learner):
 
     def _candidates(self, unit: Unit) -> tuple[list[Candidate], Floats, list[Example], list[str]]:
         """Return a unit's candidates, their features, its neighbours, and the texts that the base offered."""
-        [opinion] = self._wrapped.opinions([unit]) if self._wrapped else [None]
-        offered, neighbours = [text for text in (opinion.weights if opinion else ()) if text], self._neighbours(unit)
+        written = (text for base in self._wrapped for one in base.opinions([unit]) if one for text in one.weights)
+        offered, neighbours = list(dict.fromkeys(filter(None, written))), self._neighbours(unit)
         candidates = self._proposer.propose(unit, neighbours, offered)
         rows = [
             [{"": 1, _BASE: one.text in offered, **one.features}.get(name, 0) for name in self._names]

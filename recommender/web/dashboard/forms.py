@@ -7,12 +7,14 @@ from wtforms import (
     FileField,
     FloatField,
     Form,
+    HiddenField,
     IntegerField,
     PasswordField,
     SelectChoice,
     SelectField,
     SelectMultipleField,
     StringField,
+    TextAreaField,
 )
 from wtforms.validators import DataRequired, InputRequired, NumberRange, Optional
 from wtforms.widgets import CheckboxInput, ListWidget, NumberInput, PasswordInput
@@ -90,6 +92,13 @@ class Plan(Form):  # type: ignore[misc]
     share_memory = BooleanField("Let annotators teach each other's suggestions")
 
 
+class Hint(Form):  # type: ignore[misc]
+    label = HiddenField("Label", [DataRequired()])
+    description = _text("Description", description="One sentence on what the label means.")
+    examples = TextAreaField("Examples", description="Typical texts or spans with this label, one on each line.")
+    keywords = TextAreaField("Keywords", description="Words or phrases that point to this label, one on each line.")
+
+
 class Rename(Form):  # type: ignore[misc]
     old = _text("Old label", DataRequired())
     new = _text("Count it as", DataRequired())
@@ -124,6 +133,10 @@ class Import(Form):  # type: ignore[misc]
 class Export(Form):  # type: ignore[misc]
     control = SelectField("Control")
     ending = SelectField("Format", choices=[SelectChoice(*one) for one in _FORMATS.items()], default="csv")
+
+
+def lines_in(field: TextAreaField) -> list[str]:
+    return list(dict.fromkeys(filter(None, map(str.strip, (field.data or "").splitlines()))))
 
 
 def names_in(field: StringField) -> list[str]:
