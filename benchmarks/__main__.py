@@ -16,6 +16,7 @@ parser = arguments(__doc__)
 parser.add_argument("--parts", nargs="+", default=list(PARTS), choices=PARTS)
 parser.add_argument("--names", nargs="+", help="only these data sets, in the parts that take several")
 parser.add_argument("--items", type=int, default=1000, help="how many items of each data set are scored")
+parser.add_argument("--light", action="store_true", help="score without the strong model")
 parser.add_argument("--sizes", nargs="+", type=int, default=[100, 10_000], help="the labelled items in `timing`")
 parser.add_argument(
     "--peer",

@@ -11,7 +11,7 @@ from recommender.config import Settings
 from recommender.encoders.catalogue import ENGLISH
 from recommender.projects.offline import OfflineProject
 
-_SIZES, _PAIRS_PER_ITEM = (25, 50, 100), 20
+_SIZES, _PAIRS_PER_ITEM = (50, 100), 20
 
 
 def setfit(seen):
@@ -36,7 +36,7 @@ def run(options):
         for size in _SIZES:
             with OfflineProject(Settings(), dataset.target, encoders=cached_encoders(options)) as project:
                 project.add(dataset.entries[:size])
-                ours = timed(project.fit)[1] / 1000
+                ours = timed(project.fit if options.light else project.improve)[1] / 1000
                 score = held_out(project, asked).score
             model, duration = timed(setfit, dataset.entries[:size])
             answers = [{(None, None, label)} for label in model.predict([*map(text_of, asked)])]

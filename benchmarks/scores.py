@@ -64,19 +64,19 @@ def run(options):
     for name in options.names or [name for name in files if not name.endswith(_SPLITS)]:
         dataset = read(options, name)
         with OfflineProject(Settings(), dataset.target, encoders=cached_encoders(options)) as project:
-            ours = replay(project, dataset.entries[: options.items], weights=())
+            ours = replay(project, dataset.entries[: options.items], weights=(), improve=not options.light)
             splits = {
                 split: held_out(project, read(options, f"{name}_{split}").entries[: options.items]).score
                 for split in _SPLITS
                 if f"{name}_{split}" in files
             }
         score, theirs = total(ours.combined).score, dict(rivals(dataset, options))
-        others = total(tally for tally, flagged in zip(ours.combined, ours.flagged, strict=True) if not flagged)
+        others, share = ours.unflagged, 100 * ours.flagged.items / (ours.flagged + ours.unflagged).items
         if theirs:
             ratios[name] = (100 - score) / (100 - max(theirs.values()))
         lists = (", ".join(f"{key} {value:.1f}" for key, value in some.items()) for some in (splits, theirs))
-        flagged, ratio = 100 * sum(ours.flagged) / len(ours.flagged), f"{ratios[name]:.3f}" if theirs else ""
-        print_row(name, project.task.measure, score, flagged, others.score, *lists, ratio)
+        ratio = f"{ratios[name]:.3f}" if theirs else ""
+        print_row(name, project.task.measure, score, share, others.score, *lists, ratio)
     for what, names in _HEADLINES.items():
         if ratios.keys() >= set(names):
             print(f"{what} against the best rival, geometric mean: {geometric_mean(map(ratios.get, names)):.3f}")

@@ -17,10 +17,11 @@ _MOST_MIXED_LABELS = 200
 # Remoteness is the squared distance to the nearest neighbour, as a share of that to the farthest.
 _USUAL_COPY_REMOTENESS, _COPY_STEEPNESS = 0.35, 12.0
 _ALONE, _USUAL_OFFSET = 0.3, 2.0
-# The weights of all the rest and of the strong model, until units that it has not learnt prove others better.
-_USUAL_SHARES = (0.4, 0.7)
-# A proof raises the log-likelihood by this much. From this many judged units on, the model itself needs one.
-_PROOF, _PROOF_UNITS = 3.0, 100
+# The weights of all the rest and of the strong model, until units that it has not learnt show better ones.
+_USUAL_SHARES = (0.35, 0.7)
+# Fewer judged units hardly move the balance of the two. From this many on, the strong model must also raise their
+# log-likelihood by this much, or it is not asked.
+_PROOF_UNITS, _PROOF = 100, 3.0
 
 
 @dataclass(frozen=True)
@@ -137,15 +138,18 @@ class PooledGate:
         inputs, targets = {name: some[judged] for name, some in inputs.items()}, targets[judged]
         scores = self._scores(weights, inputs)[0]
 
-        def loss(shares: Weights) -> Tensor:
-            return self._loss(self._probabilities(scores, weights | shares, inputs), targets)
+        def shares(learnt: Weights) -> Weights:
+            tilt = learnt["balance"] * tensor(np.array([-1.0, 1.0]))
+            return {"shares": tensor(np.log(_USUAL_SHARES)) + learnt["sharpness"] + tilt}
 
-        usual: Arrays = {"shares": np.log(_USUAL_SHARES)}
-        learnt = settle(usual, loss, stiffness={"": 2.0})
-        least = loss(tensors(learnt))
-        if loss(tensors(usual)) - least < _PROOF and len(targets) < _PROOF_UNITS:
-            return usual
-        return learnt if loss({}) - least > _PROOF else {}
+        def loss(extra: Weights) -> Tensor:
+            return self._loss(self._probabilities(scores, weights | extra, inputs), targets)
+
+        is_early = len(targets) < _PROOF_UNITS
+        start: Arrays = {"sharpness": np.zeros(1), "balance": np.zeros(1)}
+        stiffness = {"": 4.0, "balance": 30.0 if is_early else 4.0}
+        best = shares(tensors(settle(start, lambda learnt: loss(shares(learnt)), stiffness=stiffness)))
+        return {"shares": best["shares"].numpy()} if is_early or loss({}) - loss(best) > _PROOF else {}
 
     def _loss(self, probabilities: Tensor, targets: Tensor) -> Tensor:
         if self.several:

@@ -3,7 +3,7 @@
 import math
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import repeat
 
@@ -64,6 +64,11 @@ class LabelLearner(Learner):
     def fitted(self) -> tuple[int, int]:
         model = self._model
         return (model.snapshot.header.position, model.snapshot.header.decisions) if model else (0, 0)
+
+    @property
+    def version(self) -> Hashable:
+        model = self._model
+        return model and (model.number, model.labels.values, len(self._waiting), model.is_strong_ready)
 
     @property
     def several(self) -> bool:

@@ -3,7 +3,7 @@
 import math
 import threading
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 from recommender.domain.arrays import Bools, Floats
@@ -117,6 +117,11 @@ class Learner(ABC):
     @property
     def decisions(self) -> int:
         return len(self._decisions)
+
+    @property
+    def version(self) -> Hashable:
+        """Changes whenever a suggestion might although no decision has. It is None where that cannot be told."""
+        return None
 
     @property
     def several(self) -> bool:

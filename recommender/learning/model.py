@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import count
 
 import numpy as np
 
@@ -38,6 +39,7 @@ from recommender.learning.votes import kernel_vote, printed_vote
 
 _VOTES_AT_ONCE = 64
 _NAME_PREFIX = "name:"
+_NUMBERS = count()
 
 
 @dataclass(frozen=True)
@@ -74,6 +76,7 @@ class Model:
         self, method: Method, space: Space, labels: Labels, snapshot: Snapshot, strong: Strong | None = None
     ) -> None:
         self.space, self.labels, self.snapshot, self.strong = space, labels, snapshot, strong
+        self.number = next(_NUMBERS)
         settings, header = method.settings, snapshot.header
         usual = labels.values.index(NOTHING) if method.are_marks_rare and NOTHING in labels.values else None
         self.gate: Gate = PrintedGate() if settings.follows_paper else PooledGate(labels.several, usual)
@@ -102,6 +105,10 @@ class Model:
     def agreement(self) -> float:
         """How often the next decision on a unit equals the one before."""
         return float(self.snapshot.parts["repeats"]["agreement"][0])
+
+    @property
+    def is_strong_ready(self) -> bool:
+        return bool(self.strong and self.strong.encoder.is_ready())
 
     def expect(self, queries: int) -> None:
         """Make many queries in a row quicker, at a cost in memory until it is called with 0."""

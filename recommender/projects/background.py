@@ -41,12 +41,18 @@ class Background:
         self._most_threads, self._per_owner, self._threads = threads, per_owner, list[threading.Thread]()
         self._add_thread()
 
-    def submit(self, key: Hashable, step: Callable[[], bool], owner: str = "") -> None:
-        """Schedule a job. Jobs with one key merge while they wait. Owners take turns, however many jobs each has."""
+    def submit(
+        self, key: Hashable, step: Callable[[], bool], owner: str = "", *, after: float = _PAUSE_SECONDS
+    ) -> None:
+        """Schedule a job `after` some seconds. Jobs with one key merge while they wait.
+
+        Owners take turns, however many jobs each has.
+        """
         now = time.monotonic()
         with self._changed:
-            latest = self._jobs[key].latest if key in self._jobs else now + _LONGEST_DELAY_SECONDS
-            self._jobs[key] = _Job(step, owner, latest, min(now + _PAUSE_SECONDS, latest))
+            latest = now + after + _LONGEST_DELAY_SECONDS
+            latest = min(latest, self._jobs[key].latest) if key in self._jobs else latest
+            self._jobs[key] = _Job(step, owner, latest, min(now + after, latest))
             self._changed.notify_all()
 
     @contextmanager

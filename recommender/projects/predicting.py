@@ -11,6 +11,7 @@ from recommender.domain.documents import FLAG_NOTICE, Advice, Document, Entry, M
 from recommender.experts.notices import notice_of, why_queued
 from recommender.projects.context import Context
 from recommender.projects.recording import register
+from recommender.projects.scheduler import QUICK_DECISIONS
 from recommender.store.log import IMPORTED
 from recommender.store.pool import DocumentState
 from recommender.suggesting.finding import Question, questions_of, units_of
@@ -20,8 +21,6 @@ from recommender.suggesting.replies import SuggestOptions, replies_to
 # After a large import, a person waits this long at most for the memory to fill. The newest labels go in first.
 _MEMORY_SECONDS = 8.0
 _PREPARED_AT_ONCE = 32
-# A fit of this many decisions takes a second or two.
-_FITTED_AT_ONCE = 3000
 
 
 def suggest(
@@ -68,7 +67,7 @@ def suggest_to_author(project: Context, target: Target, entry: Entry, options: S
 def _fit_if_far_behind(online: OnlineLearner) -> None:
     """Fit a small learner now if that would change much, because the next request comes only with the next edit."""
     learner = online.learner
-    is_behind = learner.decisions <= _FITTED_AT_ONCE and learner.is_far_behind and not online.base
+    is_behind = learner.decisions <= QUICK_DECISIONS and learner.is_far_behind and not online.base
     if is_behind and learner.update_memory(until=time.monotonic() + _MEMORY_SECONDS / 2):
         online.fit()
 

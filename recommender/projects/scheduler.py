@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from itertools import chain
 from typing import TYPE_CHECKING
 
@@ -23,6 +24,8 @@ if TYPE_CHECKING:
 _TURN_SECONDS, _POLL_SECONDS = 3.0, 0.3
 # A smaller fit takes less time than handing it to a worker.
 _HEAVY_DECISIONS = 200
+# A fit of this many takes a second or two.
+QUICK_DECISIONS = 3000
 SYNC_THREADS = 16
 
 
@@ -36,8 +39,8 @@ class Scheduler:
     def __init__(self, learners: Learners, jobs: JobQueue | None, *, is_serving: bool) -> None:
         self._learners, self._jobs, self._is_serving = learners, jobs, is_serving
         # One workspace's long fit must not hold up another's, but each further fit at once may take a gigabyte.
-        self._fits = Background(threads=2)
-        self.giving_way = self._fits.giving_way
+        # Every fit starts among the quick ones, and moves on if it turns out to be large.
+        self._quick_fits, self._fits = Background(threads=2), Background(threads=2)
         # A base may take minutes to learn, which must not hold up our own fits or another base.
         self._teachers = {name: Background(threads=4) for name in learners.bases}
         # A platform that hangs takes only its own two threads.
@@ -49,12 +52,17 @@ class Scheduler:
 
     @property
     def backlog(self) -> int:
-        return sum(len(one.busy_with()) for one in (self._fits, *self._teachers.values()))
+        return sum(len(one.busy_with()) for one in (self._quick_fits, self._fits, *self._teachers.values()))
+
+    @contextmanager
+    def giving_way(self) -> Iterator[None]:
+        with self._quick_fits.giving_way(), self._fits.giving_way():
+            yield
 
     def is_learning(self, endpoint: Endpoint) -> bool:
-        # Each of the two hands work to the other before its own ends, so one of these three looks finds it.
-        teacher = self._teachers.get(endpoint.recommender)
-        queues = [self._fits, teacher, self._fits] if teacher else [self._fits]
+        # Each hands work on to the next before its own ends, so looking in that order finds it.
+        teacher, fits = self._teachers.get(endpoint.recommender), [self._quick_fits, self._fits]
+        queues = [*fits, teacher, *fits] if teacher else fits
         return any(isinstance(key, Log) and key.endpoint == endpoint for one in queues for key in one.busy_with())
 
     def is_improving(self, endpoint: Endpoint) -> bool:
@@ -67,7 +75,7 @@ class Scheduler:
             time.sleep(0.02)
 
     def fit_later(self, log: Log) -> None:
-        self._fits.submit(log, lambda: self._fit_step(log), log.endpoint.workspace)
+        self._quick_fits.submit(log, lambda: self._quick_step(log), log.endpoint.workspace)
 
     def improve_later(self, online: OnlineLearner) -> None:
         """In a server, see to it that a strong model which is due gets trained in idle time."""
@@ -130,6 +138,7 @@ class Scheduler:
             background.stop(patience=10)
         for teacher in self._teachers.values():
             teacher.stop(patience=5)
+        self._quick_fits.stop()
         self._fits.stop()
         if self._jobs:
             self._jobs.close()
@@ -138,6 +147,18 @@ class Scheduler:
         """Return whether a wrapped base has said something that calls for a fit."""
         learners = (self._learners.get(log, target) for target in self._learners.suggested_targets(log))
         return sum(online.teach_base() for online in learners) > 0
+
+    def _quick_step(self, log: Log) -> bool:
+        """Fit a small log's learners, or hand a large one on, for when it has rested from its last fit."""
+        with noting_errors(log):
+            learners = [self._learners.get(log, target) for target in self._learners.suggested_targets(log)]
+        if all(online.learner.decisions <= QUICK_DECISIONS for online in learners):
+            return self._fit_step(log)
+        for online in learners:
+            self.teach_later(online)
+        rest = min((online.rest for online in learners if online.learner.needs_fit), default=0)
+        self._fits.submit(log, lambda: self._fit_step(log), log.endpoint.workspace, after=rest)
+        return True
 
     def _fit_step(self, log: Log) -> bool:
         """Work on a log's learners for one turn. Return whether all of them are fitted."""

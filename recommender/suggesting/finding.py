@@ -66,10 +66,17 @@ def find(
         passages = task.passages(question.document, question.marks, learner.sample)
         ready: dict[int, Outcome] = {}
         work: Sequence[int] = range(len(passages))
-        if is_long := sum(len(passage.forms) for passage in passages) > LONG:
+        if is_kept := sum(len(passage.forms) for passage in passages) > LONG:
             ready, work = online.outcomes.plan(question.document.key, passages, _cursor(question, online))
+        elif (
+            is_kept := online.log.takes_unfinished_work
+            and not (online.base or question.is_labelled)
+            and deadline < math.inf
+        ):
+            # INCEpTION asks again whenever a document is opened or paged through, and once more for the flags.
+            ready, work = online.outcomes.unchanged(question.document.key, passages)
         outcomes.append(ready)
-        jobs.extend(_Work(number, index, passages[index], is_long) for index in work)
+        jobs.extend(_Work(number, index, passages[index], is_kept) for index in work)
 
     wanted: Iterable[Unit] = (unit for job in tuple(jobs) for unit in job.passage.units())
     wait_for_base = None

@@ -2,7 +2,7 @@
 
 import threading
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 
@@ -12,21 +12,22 @@ from recommender.domain.units import NOTHING, Example
 from recommender.learning.learner import Learner
 from recommender.tasks.task import Outcome, Passage, Place
 
-# A document of up to this many units is always suggested for afresh.
+# A document of up to this many units is suggested for afresh after any change.
 LONG = 1500
 # In a longer one, this many units are renewed among the passages that a change bears on, and among those ahead.
 _TOUCHED, _AHEAD = 400, 150
 # An outcome is not used once this share of the learner's decisions has changed, or has been newly fitted.
 _MOST_DRIFT = 0.1
-_MOST_UNITS = 500_000
+_MOST_UNITS = 200_000
 
 
 @dataclass(frozen=True)
 class State:
-    """How far a learner has come: the decisions changed so far, and the position and size of its fit."""
+    """How far a learner has come: the decisions changed so far, the position and size of its fit, and its `version`."""
 
     changes: int
     fitted: tuple[int, int]
+    version: Hashable
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ class Outcomes:
 
     @property
     def state(self) -> State:
-        return State(self._changes, self._learner.fitted)
+        return State(self._changes, self._learner.fitted, self._learner.version)
 
     def note(self, changed: Sequence[Example]) -> None:
         self._changes += len(changed)
@@ -60,6 +61,14 @@ class Outcomes:
         kept = _Kept(outcome, state, len(passage.forms), frozenset(suggested))
         with self._lock:
             self._kept[key] = kept
+
+    def unchanged(self, document: str, passages: Sequence[Passage]) -> tuple[dict[int, Outcome], list[int]]:
+        """Do what `plan` does, but use again only what the learner would say in just the same way."""
+        now = self.state
+        with self._lock:
+            found = (self._kept.get((document, one.key, one.blanks)) for one in passages)
+            ready = {i: one.outcome for i, one in enumerate(found) if one and one.state == now and now.version}
+        return ready, [i for i in range(len(passages)) if i not in ready]
 
     def plan(self, document: str, passages: Sequence[Passage], cursor: int) -> tuple[dict[int, Outcome], list[int]]:
         """Return the outcomes that can be used again, and the passages to work on, most urgent first. Both go by index.
