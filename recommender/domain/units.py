@@ -257,7 +257,8 @@ class Space(Protocol):
 class StrongEncoder:
     """The encoder of a strong model. `space` loads it, and first fetches it if need be.
 
-    A request goes on without it unless it `is_ready`. Its top `adapted_layers` are fine-tuned.
+    A request goes on without it unless it `is_ready`, and a fit unless it `is_prepared`. Its top `adapted_layers` are
+    fine-tuned.
     """
 
     name: str
@@ -265,6 +266,7 @@ class StrongEncoder:
     adapted_layers: int
     space: Callable[[], Space]
     is_ready: Callable[[], bool]
+    is_prepared: Callable[[], bool]
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import logging
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -16,7 +17,7 @@ from pathlib import Path
 from platformdirs import user_cache_path
 
 from recommender.encoders.catalogue import Checkpoint
-from recommender.errors import EncoderError
+from recommender.errors import EncoderError, redact, shorten
 from recommender.files.output import replacing
 
 logger = logging.getLogger(__name__)
@@ -36,23 +37,65 @@ def folder_of(checkpoint: Checkpoint) -> Path:
 
 
 def prepare(checkpoint: Checkpoint, *, is_damaged: bool = False) -> Path:
-    """Return the model's folder, made first if it is missing or damaged.
-
-    The conversion runs in a process of its own, because it takes a gigabyte that the server would never get back.
-    """
+    """Return the model's folder, made first if it is missing or damaged."""
     folder = folder_of(checkpoint)
     if is_damaged := is_damaged or (folder.is_dir() and not _is_whole(folder)):
         logger.warning("The prepared model in %s is damaged. It will be made again.", folder)
     if not is_damaged and folder.is_dir():
         return folder
-    command = [sys.executable, "-m", "recommender.encoders.convert", json.dumps(asdict(checkpoint)), str(folder)]
-    with _listed(checkpoint), _converting:
-        if (is_damaged or not folder.is_dir()) and subprocess.run(command, check=False).returncode:
-            raise EncoderError(
-                f"The encoder {checkpoint.name} could not be prepared; the server's output gives the cause. "
-                "Check its name and that the server can reach huggingface.co, or set `encoder` to a model's folder."
-            )
+    try:
+        with _listed(checkpoint):
+            source = _download(checkpoint)
+            with _converting:
+                if is_damaged or not folder.is_dir():
+                    _convert(checkpoint, source, folder)
+    except Exception as error:  # The hub's client passes on the errors of several libraries.
+        is_told = isinstance(error, subprocess.CalledProcessError)
+        cause = "the output above gives the cause" if is_told else shorten(redact(str(error)), 200)
+        raise EncoderError(
+            f"The encoder {checkpoint.name} could not be prepared: {cause.rstrip('.')}. "
+            "Check its name and that this machine can reach huggingface.co, or set `encoder` to a model's folder."
+        ) from error
     return folder
+
+
+def _download(checkpoint: Checkpoint) -> str:
+    from huggingface_hub import snapshot_download
+
+    from recommender.encoders.tokens import SENTENCEPIECE
+
+    if Path(checkpoint.name).is_dir():
+        return checkpoint.name
+    print(f"Fetching {checkpoint.name}.", file=sys.stderr)
+    patterns = ["*.json", "model*.safetensors", SENTENCEPIECE]
+    return snapshot_download(
+        checkpoint.name, revision=checkpoint.revision, allow_patterns=patterns, ignore_patterns="*/*"
+    )
+
+
+def _convert(checkpoint: Checkpoint, source: str, folder: Path) -> None:
+    """Each step runs in a process of its own, because it takes gigabytes that would never be given back."""
+    print(f"Converting {checkpoint.name} for this machine. This happens once.", file=sys.stderr)
+    folder.parent.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
+        draft, exported = Path(scratch, "draft"), Path(scratch, "exported.onnx")
+        draft.mkdir()
+        _run("export", json.dumps(asdict(checkpoint)), source, draft, exported)
+        _run("quantise", exported, draft / "model.onnx")
+        write_checksums(draft)
+        # File by file, since the folder may be a damaged one, or another process may be making it too.
+        if folder.is_dir():
+            for path in draft.iterdir():
+                path.replace(folder / path.name)
+        else:
+            draft.rename(folder)
+    print(f"{checkpoint.name} is ready.", file=sys.stderr)
+
+
+def _run(program: str, *arguments: str | Path) -> None:
+    """Run one of this package's programs, on one core and behind the requests."""
+    command = ["nice", sys.executable, "-m", f"recommender.encoders.{program}", *arguments]
+    subprocess.run(command, check=True, env=os.environ | {"OMP_NUM_THREADS": "1"})
 
 
 def under_way() -> dict[str, int]:

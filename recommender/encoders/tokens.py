@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from recommender.domain.arrays import Ints
 
 TOKENIZER, PIECES, PIECE_IDS, FRAME = "tokenizer.json", "pieces.model", "piece_ids.npy", "frame.npy"
-ANSWER_HEAD = "answer_head.npy"
+SENTENCEPIECE, ANSWER_HEAD = "sentencepiece.bpe.model", "answer_head.npy"
 # The tokens between the two texts of a pair.
 SEPARATOR = "separator.npy"
 

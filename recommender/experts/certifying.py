@@ -16,8 +16,9 @@ from recommender.learning.snapshot import extras_of, method_of
 from recommender.store.audits import count_attempt, deleted_audits
 from recommender.store.certificates import Basis, Certificate, Proposal, Verdict, latest_certificate, save_certificate
 from recommender.store.log import CURATOR, Log
-from recommender.store.notes import GAINS
+from recommender.store.notes import gain_in
 from recommender.store.pool import DocumentState, Pool
+from recommender.store.targets import targets_of
 from recommender.suggesting.online import authority_of
 from recommender.tasks.scoring import answers_of_marks
 
@@ -124,8 +125,8 @@ def truths_of(log: Log, settings: Settings, keys: Sequence[str]) -> dict[str, En
 
 def model_of(log: Log, settings: Settings) -> str:
     """Return a digest of the settings, of the strong models, and of every decision that teaches."""
-    gains = sorted(GAINS.value_or(log, {}).items())
-    strong = (gain.version for key, gain in gains if key.endswith("\n") and gain.answers)
+    gains = (gain_in(target.name, "").load(log) for target in targets_of(log))
+    strong = (gain.value.version for gain in gains if gain and gain.value.answers)
     taught = (f"{one.key} {one.position}" for one in log.changes() if one.entry and not one.audit)
     return digest(method_of(settings), extras_of(settings), settings.writing, *strong, *settings.experts, *taught)
 

@@ -36,7 +36,7 @@ def is_due(header: Header, encoder: StrongEncoder, *, on_request: bool) -> bool:
     if not header.can_improve or (strong := header.strong) is None:
         return header.can_improve
     growth = _GROWTH_ON_REQUEST if on_request else _GROWTH_TO_FINE_TUNE if encoder.adapted_layers else _GROWTH_TO_FIT
-    return header.decisions + _CHANGE_WEIGHT * strong.changed >= (1 + growth) * strong.decisions
+    return header.decisions / strong.decisions + _CHANGE_WEIGHT * strong.changed >= 1 + growth
 
 
 def train_strong(

@@ -34,7 +34,7 @@ class StrongHeader:
     """Describes a strong model. It has scores for `labels`, and has seen enough examples of the `known` ones.
 
     `decisions` counts all that there were when it was trained. `learnt` has the entry and the labels of each unit that
-    it learnt, and `changed` counts those that no longer hold. `judged` lists the units that have held-out scores.
+    it learnt, and `changed` is the share that no longer holds. `judged` lists the units with held-out scores.
     """
 
     encoder: str
@@ -45,7 +45,7 @@ class StrongHeader:
     decisions: int
     learnt: dict[str, tuple[str, tuple[str, ...]]]
     judged: tuple[str, ...]
-    changed: int = 0
+    changed: float = 0
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from recommender.domain.arrays import Arrays, Floats, align
-from recommender.domain.units import Batch, Example, Space, StrongEncoder, Unit, portions
+from recommender.domain.units import NOTHING, Batch, Example, Space, StrongEncoder, Unit, portions
 from recommender.encoders.excerpts import ExcerptSpace
 from recommender.learning.heads import Head
 from recommender.learning.snapshot import Snapshot, StrongHeader
@@ -78,16 +78,24 @@ class Strong:
     ) -> Strong | None:
         """Return the model for a fit that learns `examples`, or None if it must not be served any more.
 
-        `given` has all decisions on each unit. One that it learnt and that has been deleted ends it.
+        `given` has all decisions on each unit. The model ends if a label that it learnt has been taken away.
         """
-        held = {(one.unit.key, one.entry) for some in given for one in some}
+        held = {(one.unit.key, one.entry): one.labels for some in given for one in some}
         learnt = self.header.learnt
-        if several != self.header.several or any((key, entry) not in held for key, (entry, _) in learnt.items()):
+        is_spoilt = any(_has_lost(labels, held.get((key, entry))) for key, (entry, labels) in learnt.items())
+        if is_spoilt or several != self.header.several:
             return None
-        changed = sum(one.unit.key in learnt and learnt[one.unit.key][1] != one.labels for one in examples)
-        distrusted = len(learnt.keys() - {one.unit.key for one in examples})
-        if changed + distrusted > _SHARE_THAT_SPOILS * len(learnt):
+        # Most words are unmarked, and would hide that all the marks have changed.
+        marked = sum(labels != (NOTHING,) for _, labels in learnt.values())
+        relabelled = sum(one.unit.key in learnt and learnt[one.unit.key][1] != one.labels for one in examples)
+        changed = relabelled / max(marked, 1) + len(learnt.keys() - {one.unit.key for one in examples}) / len(learnt)
+        if changed > _SHARE_THAT_SPOILS:
             return None
         # The latest decisions show whether it has gone out of date. Their suggestions have left them in the cache.
         latest = next(portions(one.unit for one in reversed(examples) if self.has_not_met(one.unit)), [])
-        return replace(self, header=replace(self.header, changed=changed + distrusted)).judged_on(latest)
+        carried = replace(self, header=replace(self.header, changed=changed))
+        return carried.judged_on(latest) if self.encoder.is_prepared() else carried
+
+
+def _has_lost(learnt: tuple[str, ...], now: tuple[str, ...] | None) -> bool:
+    return now is None or (now != learnt and {*now} - {NOTHING} < {*learnt} - {NOTHING})

@@ -17,13 +17,13 @@ from recommender.store.directory import entries_by_author, last_served
 from recommender.store.log import IMPORTED
 from recommender.store.notes import (
     BASE_STATES,
-    GAINS,
     IMPROVING_ERROR,
     LAST_ERROR,
     LEFT_ALONE,
     PARTLY_READ,
     PLATFORM_DOCUMENTS,
     SKIPPED,
+    gain_in,
     suspects_in,
 )
 from recommender.store.pool import Counts
@@ -179,13 +179,13 @@ def _base_state(project: Context) -> str:
 
 def _models(project: Context, targets: list[Target], annotators: Collection[str]) -> Iterator[str]:
     """Yield a sentence on each strong model, or one on why there is none."""
-    gains, log, has_any = GAINS.value_or(project.log, {}), project.log, False
+    log, has_any = project.log, False
     views = annotators if project.keeps_annotators_apart else [""]
     for target, view in product(targets, views if project.settings.has_strong_model else ()):
-        if gain := gains.get(f"{target.name}\n{view}"):
+        if gain := gain_in(target.name, view).load(log):
             whose = [target.name] * (len(targets) > 1) + [project.name_of(view)] * bool(view)
             has_any, start = True, f"For {' and '.join(whose)}, the" if whose else "The"
-            yield _about(gain, start, "word" if task_for(target).reads == "word" else "item")
+            yield _about(gain.value, start, "word" if task_for(target).reads == "word" else "item")
     if not project.settings.has_strong_model:
         yield "The light model answers, because the settings turn the strong model off."
     elif error := IMPROVING_ERROR.value_or(log, ""):

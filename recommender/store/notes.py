@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 
 from pydantic import TypeAdapter, ValidationError
 from sqlalchemy import delete, select
@@ -53,8 +54,8 @@ class Note[T]:
 
 
 LAST_ERROR, TITLE, BASE_STATES = Note("error", str), Note("title", str), Note("bases", list[str])
-# What each strong model earns, by its target and view with a line break between. And why the last one was not trained.
-GAINS, IMPROVING_ERROR = Note("gains", dict[str, Gain]), Note("improving error", str)
+# Why the last strong model could not be trained.
+IMPROVING_ERROR = Note("improving error", str)
 # How many annotations and how many documents the platform last said that it has.
 PLATFORM_COUNT, PLATFORM_DOCUMENTS = Note("count", int), Note("documents", int)
 # What people call the users whom the platform names by a number.
@@ -72,6 +73,12 @@ PARTLY_READ = Note("partly read", bool)
 def suspects_in(target: str) -> Note[list[str]]:
     """Return the note of the annotators who seem careless with one target."""
     return Note(f"suspects {target}", list[str])
+
+
+@lru_cache(1024)
+def gain_in(target: str, view: str) -> Note[Gain]:
+    """Return the note of what one learner's strong model earns."""
+    return Note(f"gain {target}\n{view}", Gain)
 
 
 @contextmanager

@@ -16,7 +16,7 @@ from recommender.domain.units import Example, Unit
 from recommender.encoders.loading import Encoders
 from recommender.learning.snapshot import Snapshot
 from recommender.store.log import CURATOR, IMPORTED, Change, Log
-from recommender.store.notes import BASE_STATES, GAINS, suspects_in
+from recommender.store.notes import BASE_STATES, gain_in, suspects_in
 from recommender.store.snapshots import latest_fit, load_snapshot, save_snapshot
 from recommender.suggesting.base_client import BaseClient
 from recommender.suggesting.base_team import BaseTeam
@@ -166,13 +166,17 @@ class OnlineLearner:
         """Fit the gate around a new strong model, and store both."""
         with self.log.database.waiting_for(strong_lock_of(self.log)):
             self.learner.adopt(strong)
+            # Labels may have been forgotten during the wait.
+            self.catch_up()
             while not self.fit():
                 time.sleep(0.1)
 
     def _note_gain(self) -> None:
-        gains, key, gain = GAINS.value_or(self.log, {}), f"{self.target.name}\n{self.log.view}", self.learner.gain
-        if gains.pop(key, None) != gain:
-            GAINS.save(self.log, gains | ({key: gain} if gain else {}))
+        note = gain_in(self.target.name, self.log.view)
+        if gain := self.learner.gain:
+            note.update(self.log, gain)
+        elif note.load(self.log):
+            note.drop(self.log)
 
     def note_suspects(self) -> None:
         """Store the suspects' names, so that a project's status can give them without a model."""

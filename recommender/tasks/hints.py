@@ -12,14 +12,18 @@ _NONE = Hint()
 
 
 class Hints:
-    """A hint names its label by its value or its name, in any letter case.
+    """A hint names its label by its value. Where the labels are listed, their names and any letter case serve too.
 
     With `examples_are_terms`, an example is something that people mark, and is looked for as a keyword is.
     """
 
     def __init__(self, hints: Mapping[str, Hint], target: Target, *, examples_are_terms: bool) -> None:
         values = {name.casefold(): one.value for one in target.labels or () for name in (one.name, one.value)}
-        self._hints = {target.current(values.get(name.casefold(), name)): hint for name, hint in hints.items()}
+        exact = {one.value for one in target.labels or ()}
+        named = {name if name in exact else values.get(name.casefold(), name): hint for name, hint in hints.items()}
+        # A renamed label passes its hint on, unless its successor has one.
+        self._hints = {target.current(value): hint for value, hint in named.items() if value in target.renames}
+        self._hints |= {value: hint for value, hint in named.items() if value not in target.renames}
         terms = terms_of(
             (term, value)
             for value, hint in self._hints.items()

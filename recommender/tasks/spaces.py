@@ -52,12 +52,14 @@ class TaskSpaces:
     def strong_for(self, space: Space) -> StrongEncoder | None:
         if (checkpoint := STRONG.get((space.name.partition(" ")[0], self._task.reads))) is None:
             return None
+        folder = folder_of(checkpoint)
         return StrongEncoder(
-            folder_of(checkpoint).name,
+            folder.name,
             checkpoint.name + ", fine-tuned" * bool(checkpoint.adapted_layers),
             checkpoint.adapted_layers,
             partial(self._task.strong_space, checkpoint, self._encoders),
             partial(self._encoders.models.is_ready, checkpoint),
+            folder.is_dir,
         )
 
     def _real_or_stand_in(self, encoder: str) -> Space:

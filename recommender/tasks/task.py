@@ -110,6 +110,10 @@ class Task(ABC):
         return self.labels_whole_texts
 
     @property
+    def takes_hints(self) -> bool:
+        return self.labels_whole_texts or self.target.kind in ("span", "token", "region")
+
+    @property
     def tags_every_word(self) -> bool:
         """Whether nearly every word gets a label. Most texts then have a doubtful one, so each has its own flag."""
         return False
@@ -126,7 +130,11 @@ class Task(ABC):
 
         # A base that the team chose knows its labels better than our samples do.
         self.learns_samples = not bases
-        keywords = self.keywords_for if self.hints.has_keywords else None
+        keywords = (
+            self.keywords_for
+            if self.hints.has_keywords and self.takes_hints and not self.settings.follows_paper
+            else None
+        )
         own = self.plain, self.are_marks_rare, self.samples, keywords, self.hints.described
         return LabelLearner(Method(self.settings, self.new_head(), bases, *own), spaces, self.labels)
 

@@ -102,6 +102,10 @@ def test_each_annotator_of_inception_has_their_own(install):
     found = first.predict(first.document(["Tomas flew to Quito."], 1))
     assert {text: options[0].label for text, options in found.items()} == {"Tomas": "PER", "Quito": "LOC"}
 
+    with installation.engine.scheduler.urgent(is_fit=True):
+        first.train(first.document([Marked("Anna flew to [Oslo|LOC]."), *texts[1:]], 0)).settle()
+        assert stored(installation, "first") is None
+
 
 def test_one_setting_turns_it_off(install):
     project = LabelStudio(install(is_serving=True, recommenders={"default": {"improve": False}}).url, CONFIG)

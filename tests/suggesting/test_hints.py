@@ -115,3 +115,11 @@ def test_a_wrong_setting_is_named(tmp_path, table, message):
     (path := tmp_path / "recommender.toml").write_text(f"[recommenders.default]\n{table}")
     with pytest.raises(ConfigError, match=message):
         load_config(path)
+
+
+def test_a_hint_goes_to_the_label_that_it_names_exactly_and_follows_a_rename():
+    hints = {"A": {"keywords": ["zorb"]}, "new": {"keywords": ["quux"]}, "old": {"keywords": ["flib"]}}
+    with wrap(labels=["A", "a", "new", "old"], hints=hints) as recommender:
+        assert recommender.suggest("The zorb.").advice[0].label == "A"
+        recommender.rename("old", "new")
+        assert "Keyword: “quux”" in recommender.suggest("The quux.").advice[0].explanation

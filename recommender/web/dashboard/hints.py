@@ -23,7 +23,7 @@ def hints(uid: str) -> ResponseReturnValue:
             return done(
                 project, "hints", f"The hints for {form.label.data} are saved. They count from the next item on."
             )
-    unused = [name for name in project.settings.hints if name.casefold() not in map(str.casefold, held)]
+    unused = [name for name, hint in project.settings.hints.items() if hint not in held.values()]
     return show(
         project, "hints", form=form, labels=listing("labels", [*held.items()], lambda row: row[0]), unused=unused
     )

@@ -1,19 +1,14 @@
-"""Downloads a checkpoint and writes its tokenizer and an 8-bit `model.onnx` into a folder. Run as a program."""
+"""Writes a downloaded model's tokenizer into a folder, and its graph into an ONNX file. Run as a program."""
 
-import gc
 import json
 import logging
-import os
 import shutil
 import sys
-import tempfile
 import warnings
 from pathlib import Path
 
 import numpy as np
 import torch
-from huggingface_hub import snapshot_download
-from onnxruntime.quantization import quantize_dynamic
 from safetensors.numpy import load_file
 from sentencepiece import SentencePieceProcessor
 from transformers import AutoModel, AutoTokenizer
@@ -22,9 +17,6 @@ from transformers.utils.logging import disable_progress_bar
 from recommender.encoders import tokens
 from recommender.encoders.adapters import Adapted
 from recommender.encoders.catalogue import Checkpoint
-from recommender.encoders.prepared import write_checksums
-
-_SENTENCEPIECE = "sentencepiece.bpe.model"
 
 
 class _Layers(torch.nn.Module):
@@ -53,33 +45,8 @@ class _Table(torch.nn.Module):
         return self.rows[ids] * self.steps[ids]
 
 
-def convert(checkpoint: Checkpoint, folder: Path) -> None:
-    source = checkpoint.name
-    if not Path(source).is_dir():
-        print(f"Fetching {checkpoint.name}.", file=sys.stderr)
-        patterns = ["*.json", "model*.safetensors", _SENTENCEPIECE]
-        source = snapshot_download(source, revision=checkpoint.revision, allow_patterns=patterns, ignore_patterns="*/*")
-    print(f"Converting {checkpoint.name} for this machine. This happens once.", file=sys.stderr)
-    folder.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-        draft, exported = Path(scratch, "draft"), Path(scratch, "exported.onnx")
-        draft.mkdir()
-        _export(checkpoint, Path(source), draft, exported)
-        gc.collect()
-        # Without `reduce_range`, processors that lack VNNI overflow.
-        quantize_dynamic(exported, draft / "model.onnx", ["MatMul"], per_channel=True, reduce_range=True)
-        write_checksums(draft)
-        print(f"{checkpoint.name} is ready.", file=sys.stderr)
-        # File by file, since the folder may be a damaged one, or another process may be making it too.
-        if folder.is_dir():
-            for path in draft.iterdir():
-                path.replace(folder / path.name)
-        else:
-            draft.rename(folder)
-
-
 @torch.no_grad()
-def _export(checkpoint: Checkpoint, source: Path, folder: Path, exported: Path) -> None:
+def export(checkpoint: Checkpoint, source: Path, folder: Path, exported: Path) -> None:
     disable_progress_bar()  # type: ignore[no-untyped-call]
     model = AutoModel.from_pretrained(source, attn_implementation="eager", dtype=torch.float32, use_safetensors=True)
     _save_tokenizer(source, folder, checkpoint.prefix)
@@ -114,20 +81,20 @@ def _save_tokenizer(source: Path, folder: Path, prefix: str) -> None:
     # A pair of one word each shows what stands between its texts.
     single, pair = tokenizer("a")["input_ids"], tokenizer("a", "a")["input_ids"]
     np.save(folder / tokens.SEPARATOR, pair[len(single) - 1 : 1 - len(single)])
-    if (source / _SENTENCEPIECE).exists():
-        pieces = SentencePieceProcessor(model_file=str(shutil.copy(source / _SENTENCEPIECE, folder / tokens.PIECES)))
+    if (source / tokens.SENTENCEPIECE).exists():
+        pieces = SentencePieceProcessor(
+            model_file=str(shutil.copy(source / tokens.SENTENCEPIECE, folder / tokens.PIECES))
+        )
         np.save(folder / tokens.PIECE_IDS, tokenizer.convert_tokens_to_ids(pieces.id_to_piece([*range(len(pieces))])))
     else:
         tokenizer.backend_tokenizer.save(str(folder / tokens.TOKENIZER))
 
 
 if __name__ == "__main__":
-    if hasattr(os, "nice"):
-        os.nice(10)
     logging.disable(logging.WARNING)
     warnings.simplefilter("ignore")
     wanted = Checkpoint(**json.loads(sys.argv[1]))
     try:
-        convert(wanted, Path(sys.argv[2]))
+        export(wanted, *map(Path, sys.argv[2:]))
     except Exception as error:
         sys.exit(f"{wanted.name}: {type(error).__name__}: {error}")
