@@ -22,7 +22,7 @@ class Evidence:
     graded: Bools  # (n,): whether that had probabilities
     helper: Floats  # (n, C): the head's probabilities where another base is wrapped, and else no column
     memory: Floats  # (n, C): the neighbours' vote, g(x)
-    names: Floats  # (n, C, blocks of meaning): cosine with each label's name
+    names: Floats  # (n, C, blocks of meaning): cosine with each label's name, and with its example phrases
     keywords: Floats  # (n, C): the weight of the best keyword for each label
     strong: Floats  # (n, C): the strong model's scores, or NaN where it has no opinion
     rows: Ints  # (n, k): where the neighbours stand in the memory

@@ -9,10 +9,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recommender.domain.arrays import Arrays, Ints, answers_of, multi_hot
-from recommender.domain.units import NOTHING, Batch, Example, Gain, Labels, Space
+from recommender.domain.segmentation import is_long
+from recommender.domain.units import NOTHING, Batch, Example, Gain, Labels, Space, Unit
 from recommender.learning.correspondence import fit_correspondence
 from recommender.learning.evidence import Evidence, choose
-from recommender.learning.gate import fit_cutoff
+from recommender.learning.gate import PROOF_UNITS, fit_cutoff
 from recommender.learning.heads.protocol import Fitted
 from recommender.learning.improving import can_improve
 from recommender.learning.keywords import records_of
@@ -122,7 +123,10 @@ def fit_model(
     judged, answers = Batch([units[row] for row in rows], batch.vectors[rows]), answers[rows]
     evidence = _gather(model, judged, held_out=not settings.follows_paper)
     if strong:
-        evidence = replace(evidence, strong=strong.scores(judged.units, labels.values, encode=False))
+        scores = strong.scores(judged.units, labels.values, encode=False)
+        # It reads only the ends of a long text, so there it gets no benefit of the doubt.
+        is_doubted = np.isfinite(scores).any(1).sum() < PROOF_UNITS and _are_long(judged.units)
+        evidence = evidence if is_doubted else replace(evidence, strong=scores)
     gate_weights = model.gate.fit(evidence, answers)
     probabilities = model.gate.weigh(gate_weights, evidence).probabilities
     if labels.several:
@@ -141,6 +145,10 @@ def fit_model(
     )
     model.snapshot = Snapshot(header, parts)
     return model
+
+
+def _are_long(units: Sequence[Unit]) -> bool:
+    return 2 * sum(is_long(unit.context) for unit in units) > len(units)
 
 
 def _gain(model: Model, strong: Strong, weights: Arrays, evidence: Evidence, answers: Ints) -> Gain:

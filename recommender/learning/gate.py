@@ -21,7 +21,7 @@ _ALONE, _USUAL_OFFSET = 0.3, 2.0
 _USUAL_SHARES = (0.35, 0.7)
 # Fewer judged units hardly move the balance of the two. From this many on, the strong model must also raise their
 # log-likelihood by this much, or it is not asked.
-_PROOF_UNITS, _PROOF = 100, 3.0
+PROOF_UNITS, _PROOF = 100, 3.0
 
 
 @dataclass(frozen=True)
@@ -145,7 +145,7 @@ class PooledGate:
         def loss(extra: Weights) -> Tensor:
             return self._loss(self._probabilities(scores, weights | extra, inputs), targets)
 
-        is_early = len(targets) < _PROOF_UNITS
+        is_early = len(targets) < PROOF_UNITS
         start: Arrays = {"sharpness": np.zeros(1), "balance": np.zeros(1)}
         stiffness = {"": 4.0, "balance": 30.0 if is_early else 4.0}
         best = shares(tensors(settle(start, lambda learnt: loss(shares(learnt)), stiffness=stiffness)))

@@ -118,15 +118,15 @@ class Model:
         """Serve other labels from now on. The memory keeps the decisions on those that remain."""
         self.memory.relabel(indices_of(self.labels.values, labels.values))
         self.labels = labels
-        names = labels.vectors.astype(np.float32)
+        kinds = [names := labels.vectors.astype(np.float32)]
         if phrases := self.snapshot.parts.get("phrases"):
             sums, counts = (
                 align(phrases[one], self.snapshot.header.labels, labels.values) for one in ("sums", "counts")
             )
-            names = (names + sums.T) / (1 + counts[:, None])
+            kinds.append(np.where(counts > 0, sums / np.maximum(counts, 1), names.T).T)
         # Centring the names on themselves leaves what tells them apart.
         meaning = [self.space.layout.blocks[block] for block in self.space.layout.meaning]
-        self._names = [(block, unit_length(names[:, block] - names[:, block].mean(0))) for block in meaning]
+        self._names = [(b, unit_length(some[:, b] - some[:, b].mean(0))) for some in kinds for b in meaning]
         if len(names) and not self._settings.follows_paper:
             units = [Unit(_NAME_PREFIX + value, (value,)) for value in labels.values]
             self._store(Batch(units, names), np.arange(len(labels))[:, None], [(0, 0)] * len(labels))

@@ -1,11 +1,16 @@
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
 from huggingface_hub import snapshot_download
+from hypothesis import given
+from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 from transformers import AutoModel, AutoTokenizer
 
 from recommender.domain.arrays import unit_length
+from recommender.encoders.cache import cached
 from recommender.encoders.catalogue import CASED, ENGLISH, MULTILINGUAL, Checkpoint
 from recommender.encoders.language import encoder_for
 from recommender.encoders.prepared import prepare
@@ -95,3 +100,12 @@ def test_a_damaged_model_is_prepared_again(tmp_path, monkeypatch, damage):
             (folder / "SHA256SUMS").unlink()
     assert np.allclose(Transformer(checkpoint).encode(TEXTS[0]), expected, atol=1e-3)
     assert (folder / "model.onnx").read_bytes()[5_000_000:5_100_000].strip(b"\0")
+
+
+@given(arrays(np.float16, st.integers(0, 300), elements=st.floats(-1000, 1000, width=16)))
+def test_the_cache_returns_nearly_the_same_numbers_at_every_call(numbers):
+    held = {}
+    cache = SimpleNamespace(get=lambda keys: dict(held), put=held.update)
+    first, again = (cached(cache, "test", {"name": None}, compute)["name"] for compute in (lambda _: [numbers], None))
+    assert np.array_equal(first, again)
+    assert np.allclose(first, numbers, rtol=2**-7, atol=2**-20)

@@ -1,0 +1,80 @@
+"""Work that is saved or reordered while people annotate."""
+
+import threading
+
+import pytest
+
+from recommender.learning.label_learner import LabelLearner
+from tests.support.client import wait_until
+from tests.support.inception import Inception
+from tests.support.label_studio import LabelStudio, choices, config_of
+from tests.support.marked import ENTITIES, Marked, sentences
+from tests.support.tickets import LABELS, TICKETS, many
+
+CONFIG = config_of(choices(LABELS))
+
+
+@pytest.fixture
+def calls(monkeypatch):
+    """Records the learners' calls of a method, after a function of the learner."""
+
+    def watch(name, before=lambda learner: None):
+        made, method = [], getattr(LabelLearner, name)
+
+        def watched(self, *arguments, **options):
+            made.append(self.decisions)
+            before(self)
+            return method(self, *arguments, **options)
+
+        monkeypatch.setattr(LabelLearner, name, watched)
+        return made
+
+    return watch
+
+
+@pytest.fixture
+def url(install, monkeypatch):
+    """A server for which a project is large from 100 labels on."""
+    monkeypatch.setattr("recommender.projects.scheduler.QUICK_DECISIONS", 100)
+    return install().url
+
+
+def test_a_small_project_is_fitted_while_a_large_one_of_its_workspace_still_fits(url, calls):
+    release, large = threading.Event(), LabelStudio(url, CONFIG)
+    fits = calls("fit", lambda learner: learner.decisions > 100 and release.wait(60))
+    for text, label in many(120):
+        large.submit(text, label)
+    wait_until(lambda: max(fits, default=0) > 100)
+    LabelStudio(url, CONFIG).submit(*TICKETS[0])
+    try:
+        wait_until(lambda: fits[-1] == 1, seconds=30)
+    finally:
+        release.set()
+
+
+def test_a_few_corrections_share_one_fit_and_are_followed_at_once(url, calls, monkeypatch):
+    monkeypatch.setattr("recommender.suggesting.online._REST_PER_SECOND", 1000)
+    monkeypatch.setattr("recommender.suggesting.online._LONGEST_REST", 6)
+    monkeypatch.setattr("recommender.suggesting.online._FEW_CHANGES", 0.1)
+    project, items = LabelStudio(url, CONFIG), many(120)
+    tasks = [project.task(text) for text, _ in items]
+    given = [project.submit(task, label) for task, (_, label) in zip(tasks, items, strict=True)]
+    project.settle()
+    fits = calls("fit")
+    for number in (0, 3):
+        project.submit(tasks[number], "Account", "ANNOTATION_UPDATED", id=given[number]["id"])
+        threading.Event().wait(0.7)
+        assert (project.predict(items[number][0]).label, project.is_learning()) == ("Account", True)
+    project.settle()
+    assert fits == [120]
+
+
+def test_an_unchanged_document_is_not_judged_again_until_something_is_learnt(url, calls):
+    client = Inception(url, ENTITIES, layer="Entity", anchoring="tokens")
+    client.train(learnt := client.document(sentences(), 0)).settle()
+    document, asked = client.document(["The table met Anna."], 1), calls("suggest")
+    first = client.predict(document)
+    client.settle()
+    assert (client.predict(document), len(asked), "table" in first) == (first, 1, False)
+    client.train(learnt, client.document([Marked("The [table|ORG] met [Anna|PER].")], 2))
+    assert client.predict(document)["table"][0].label == "ORG"
