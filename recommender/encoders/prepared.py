@@ -22,7 +22,8 @@ from recommender.files.output import replacing
 
 logger = logging.getLogger(__name__)
 
-# Raise this when the conversion changes its output, so that models and cached vectors are made anew.
+# Raise this when the conversion changes its output by more than rounding, so that models and cached vectors are made
+# anew. A machine that is offline then needs `prepare` again.
 _REVISION = 1
 _CHECKSUMS = "SHA256SUMS"
 # Each conversion takes gigabytes.
