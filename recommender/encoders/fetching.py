@@ -1,4 +1,4 @@
-"""Fetches models in the background, one at a time, while the server goes on without them."""
+"""Fetches models in the background, while the server goes on without them."""
 
 import logging
 import threading

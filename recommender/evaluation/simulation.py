@@ -135,9 +135,10 @@ def careless(target: Target, share: float, seed: int) -> Callable[[Entry], Entry
 
 
 def _fit(project: OfflineProject, *, improve: bool) -> None:
-    project.fit()
     if improve:
         project.improve(on_request=False)
+    else:
+        project.fit()
 
 
 def _enqueue(project: OfflineProject, entries: Sequence[Entry], budget: int) -> dict[str, Entry]:

@@ -1,7 +1,7 @@
 """Fine-tunes the strong model's adapter together with a cosine classifier, on a GPU if there is one."""
 
 import math
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import batched
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from transformers.utils.logging import disable_progress_bar
 
 from recommender.domain.arrays import Arrays, Floats
 from recommender.domain.idle import GIVE_WAY
+from recommender.domain.progress import Advance
 from recommender.encoders.adapters import Adapted
 from recommender.learning.networks import label_loss, seeded, tensor
 
@@ -39,7 +40,7 @@ def fine_tune(
     *,
     several: bool,
     steps: int,
-    advance: Callable[[int], object],
+    advance: Advance,
 ) -> Arrays:
     """Return the `adapter`, and a classifier in the form that `Ridge.scores` takes. `texts` are token ids."""
     device, generator, give_way = "cuda" if torch.cuda.is_available() else "cpu", seeded(), GIVE_WAY.get()

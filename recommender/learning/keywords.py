@@ -52,7 +52,9 @@ def keyword_evidence(
     find: FindKeywords | None, records: dict[str, Record], units: Sequence[Unit], labels: Sequence[str]
 ) -> Floats:
     evidence = np.zeros((len(units), len(labels)), np.float32)
-    for row, unit in enumerate(units if find else ()):
-        for label, (weight, _) in weigh_keywords(find, records, unit, labels).items() if find else ():
+    if find is None:
+        return evidence
+    for row, unit in enumerate(units):
+        for label, (weight, _) in weigh_keywords(find, records, unit, labels).items():
             evidence[row, labels.index(label)] = weight
     return evidence

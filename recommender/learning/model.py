@@ -141,7 +141,7 @@ class Model:
 
     def strong_scores(self, units: Sequence[Unit], labels: Sequence[str], *, encode: bool) -> Floats | None:
         """Return what the strong model says, if the gate listens to it. It is slow, and needs no lock."""
-        is_asked = self.strong and "shares" in self.snapshot.parts["gate"]
+        is_asked = "shares" in self.snapshot.parts["gate"]
         return self.strong.scores(units, labels, encode=encode) if self.strong and is_asked else None
 
     def predict(self, batch: Batch, strong: Floats | None = None, *, impartial: bool) -> Prediction:
