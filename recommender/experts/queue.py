@@ -14,7 +14,9 @@ from recommender.suggesting.finding import questions_of
 from recommender.suggesting.online import OnlineLearner
 
 # The queue is filled a wave at a time, so that later choices profit from the earlier answers.
-_WAVES, _SMALLEST_WAVE = 10, 100
+_WAVES = 10
+# A model that has learnt little chooses badly, so a first wave is this share of the budget, within these bounds.
+_FIRST_SHARE, _FIRST_WAVE = 0.2, (20, 100)
 
 
 class Queue:
@@ -41,8 +43,8 @@ class Queue:
         """
         pool, counts = self._pool, self._pool.counts()
         waiting, room = [one.key for one in pool.awaiting() if one.flag], self._room(counts)
-        # A model that has learnt little chooses badly, so the first waves are small.
-        wave = wave or max(_SMALLEST_WAVE, min(self._budget(counts) // _WAVES, counts.labelled))
+        budget = self._budget(counts)
+        wave = wave or max(int(np.clip(_FIRST_SHARE * budget, *_FIRST_WAVE)), min(budget // _WAVES, counts.labelled))
         if not room or len(waiting) > wave // 2 or not (rankers := learners()):
             return 0
         keys = [one.key for one in pool.states().values() if not one.flag and (one.audit or not one.labelled)]

@@ -16,6 +16,8 @@ CSV = "text;label\n" + "".join(f"{text};{label.lower()}\n" for text, label in di
 def test_simulate_runs_on_the_sample_and_writes_a_page(command, tmp_path):
     facts = json.loads(command("simulate", "--json", "--budget", "50%", "--report", "out.html"))
     assert facts["machine_score"] > 90
+    # A small budget is not spent in one wave, on the choices of a model that has learnt nothing.
+    assert facts["by_budget"][2]["machine_score"] > 85
     assert all(70 < facts[key] <= 100 for key in ("score", "memory_score", "base_score"))
     page = (tmp_path / "out.html").read_text()
     assert (page.count("data:image/svg+xml"), "http" in page) == (3, False)
