@@ -24,7 +24,7 @@ def compare(checkpoint, models, entries):
     ours, theirs = models.get(checkpoint), sentence_transformer(checkpoint)
     texts = [" ".join(text_of(entry).split()[:_WORDS]) for entry in entries]
     prefixed = [checkpoint.prefix + text for text in texts]
-    own, own_time = timed(lambda: [layers[0] for layers in models.pool.map(ours.encode, texts)])
+    own, own_time = timed(lambda: [layers[0] for layers in models.threads.map(ours.encode, texts)])
     other, other_time = timed(lambda: theirs.encode(prefixed, normalize_embeddings=True))
     singly = timed(list, map(theirs.encode, prefixed[:_SINGLY]))[1] / timed(list, map(ours.encode, texts[:_SINGLY]))[1]
     return other_time / own_time, singly, accuracy(other, entries) - accuracy(own, entries)

@@ -33,5 +33,16 @@ def test_status_loads_no_library_of_the_models(install, tmp_path):
     assert not {"torch", "faiss", "onnxruntime", "sklearn", "scipy.special"} & set(printed.split())
 
 
+def test_a_command_limits_the_threads_of_numpy_before_it_is_loaded(tmp_path):
+    code = (
+        "import atexit, os, runpy, sys, threadpoolctl; os.environ.pop('OMP_NUM_THREADS', 0);"
+        "os.environ.pop('OPENBLAS_NUM_THREADS', 0);"
+        "atexit.register(lambda: print({one['num_threads'] for one in threadpoolctl.threadpool_info()}));"
+        f"sys.argv[1:] = ['urls', '--data-dir', {str(tmp_path)!r}];"
+        "runpy.run_module('recommender', run_name='__main__')"
+    )
+    assert printed_by(code, RECOMMENDER_TOKEN="a").endswith("{1}\n")
+
+
 def test_prepare_fetches_the_reader_too_for_a_machine_that_will_be_offline(command):
     assert str(folder_of(READER)) in command("prepare").splitlines()

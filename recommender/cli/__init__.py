@@ -9,6 +9,7 @@ import typer
 
 from recommender.cli import connect, files, finish, hosting, project, serve, simulate
 from recommender.errors import RecommenderError
+from recommender.projects.process import tune_process
 
 app = typer.Typer(
     help="An annotation recommender for INCEpTION and Label Studio.",
@@ -52,6 +53,7 @@ def _options(
 
 
 def main() -> None:
+    tune_process()
     try:
         app(prog_name="recommender")
     except (OSError, RecommenderError) as error:

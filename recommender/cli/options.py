@@ -59,9 +59,7 @@ AuditShare = Annotated[float | None, typer.Option(help="The share of the items t
 @contextmanager
 def opened(data_dir: Path, config: Path | None) -> Iterator[Installation]:
     from recommender.projects.installation import Installation
-    from recommender.projects.process import tune_process
 
-    tune_process()
     with closing(Installation(data_dir, config)) as installation:
         yield installation
 

@@ -128,6 +128,10 @@ class Document:
     is_partly_read: bool = False
 
     @property
+    def length(self) -> int:
+        return sum(map(len, self.texts.values()))
+
+    @property
     def extent(self) -> Span:
         """From the start of the first sentence to the end of the last."""
         return (self.sentences[0][0], self.sentences[-1][1]) if self.sentences else (0, 0)

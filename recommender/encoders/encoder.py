@@ -1,7 +1,6 @@
 """An encoder joins the pooled layers of its models with hashed word and character n-grams."""
 
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import Executor
 from itertools import accumulate
 
 import numpy as np
@@ -9,6 +8,7 @@ import numpy as np
 from recommender.domain.arrays import Floats, Layout
 from recommender.domain.segmentation import sentences_of
 from recommender.encoders.cache import VectorCache, cached
+from recommender.encoders.threads import Threads
 from recommender.encoders.transformer import Transformer
 
 _NGRAM_WIDTH = 512
@@ -17,10 +17,10 @@ _NGRAM_WIDTH = 512
 class Encoder:
     """The n-grams catch exact wording, and scripts whose letters a model does not know."""
 
-    def __init__(self, models: Sequence[Transformer], cache: VectorCache, pool: Executor) -> None:
+    def __init__(self, models: Sequence[Transformer], cache: VectorCache, threads: Threads) -> None:
         from sklearn.feature_extraction.text import HashingVectorizer
 
-        self._models, self._cache, self._pool = models, cache, pool
+        self._models, self._cache, self._threads = models, cache, threads
         self._ngrams = [
             HashingVectorizer(n_features=_NGRAM_WIDTH, analyzer=analyzer)
             for analyzer in (
@@ -46,16 +46,15 @@ class Encoder:
         model = self._models[-1]
 
         def compute(missing: list[str]) -> Iterator[Floats]:
-            each = map if len(missing) == 1 else self._pool.map
-            return each(lambda text: np.stack([model.encode(one)[0] for one in sentences_of(text)]), missing)
+            return self._threads.map(
+                lambda text: np.stack([model.encode(one)[0] for one in sentences_of(text)]), missing
+            )
 
         rows = cached(self._cache, f"sentences {model.name}", {text: text for text in texts}, compute)
         return [rows[text].reshape(-1, model.widths[0]) for text in texts]
 
     def _compute(self, texts: Sequence[str]) -> Floats:
-        # One text is what an annotator waits for, so it does not queue behind a batch.
-        each = map if len(texts) == 1 else self._pool.map
-        pooled = [each(model.encode, texts) for model in self._models]
+        pooled = [self._threads.map(model.encode, texts) for model in self._models]
         ngrams = [vectorizer.transform(texts).toarray() for vectorizer in self._ngrams]
         layers = [np.stack(list(rows)).reshape(len(texts), -1) for rows in pooled]
         return np.hstack([*layers, *ngrams]).astype(np.float16)

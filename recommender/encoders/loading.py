@@ -1,10 +1,7 @@
 """Loads each model once, when it is first needed."""
 
 import threading
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
-
-from loky import cpu_count
 
 from recommender.encoders.cache import VectorCache
 from recommender.encoders.catalogue import READER, STAND_IN, Checkpoint, checkpoints_of, word_checkpoints_of
@@ -13,6 +10,7 @@ from recommender.encoders.excerpts import ExcerptSpace
 from recommender.encoders.fetching import Fetcher
 from recommender.encoders.prepared import folder_of
 from recommender.encoders.reader import Reader
+from recommender.encoders.threads import Threads
 from recommender.encoders.transformer import Blank, Transformer
 from recommender.encoders.words import WordEncoder
 
@@ -21,7 +19,7 @@ class Models:
     """What all workspaces share. A server has a `fetcher`, so that no request waits for a download."""
 
     def __init__(self, fetcher: Fetcher | None = None) -> None:
-        self.pool, self.fetcher = ThreadPoolExecutor(cpu_count(), "encoder"), fetcher
+        self.threads, self.fetcher = Threads(), fetcher
         self._models: dict[Checkpoint, Transformer] = {}
         self._locks: dict[Checkpoint, threading.Lock] = {}
 
@@ -44,9 +42,9 @@ class Encoders:
 
     def __init__(self, vectors: VectorCache, models: Models) -> None:
         self.models, self._vectors = models, vectors
-        self.get = cache(lambda name: Encoder([*map(models.get, checkpoints_of(name))], vectors, models.pool))
-        self.words_of = cache(lambda checkpoints: WordEncoder([*map(models.get, checkpoints)], vectors, models.pool))
-        self.reader = cache(lambda: Reader(models.get(READER), vectors, models.pool))
+        self.get = cache(lambda name: Encoder([*map(models.get, checkpoints_of(name))], vectors, models.threads))
+        self.words_of = cache(lambda checkpoints: WordEncoder([*map(models.get, checkpoints)], vectors, models.threads))
+        self.reader = cache(lambda: Reader(models.get(READER), vectors, models.threads))
 
     def words(self, name: str) -> WordEncoder:
         return self.words_of(word_checkpoints_of(name))

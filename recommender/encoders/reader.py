@@ -1,7 +1,6 @@
 """A pretrained reader, which says of each word of a text whether the answer to a question starts or ends there."""
 
 from collections.abc import Iterable, Sequence
-from concurrent.futures import Executor
 
 import numpy as np
 import scipy
@@ -9,6 +8,7 @@ import scipy
 from recommender.domain.arrays import Floats
 from recommender.domain.units import Window
 from recommender.encoders.cache import VectorCache, cached
+from recommender.encoders.threads import Threads
 from recommender.encoders.tokens import ANSWER_HEAD
 from recommender.encoders.transformer import Transformer
 
@@ -17,8 +17,8 @@ _POOLED = 4
 
 
 class Reader:
-    def __init__(self, model: Transformer, cache: VectorCache, pool: Executor) -> None:
-        self._model, self._cache, self._pool = model, cache, pool
+    def __init__(self, model: Transformer, cache: VectorCache, threads: Threads) -> None:
+        self._model, self._cache, self._threads = model, cache, threads
         self._head = np.load(model.folder / ANSWER_HEAD)
         self.name, self.width = f"reader {model.name}", model.widths[-1] // _POOLED
 
@@ -29,7 +29,7 @@ class Reader:
         """
         sources = {window.key: (question, window.words) for question, window in asked}
         flat = cached(
-            self._cache, self.name, sources, lambda some: self._pool.map(self._read, *zip(*some, strict=True))
+            self._cache, self.name, sources, lambda some: self._threads.map(lambda one: self._read(*one), some)
         )
         return {key: numbers.reshape(-1, 2 + self.width) for key, numbers in flat.items()}
 

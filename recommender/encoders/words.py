@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from concurrent.futures import Executor
 
 import numpy as np
 
 from recommender.domain.arrays import Floats, Layout
 from recommender.domain.units import Window
 from recommender.encoders.cache import VectorCache, cached
+from recommender.encoders.threads import Threads
 from recommender.encoders.transformer import Transformer
 
 _HASHED_WIDTH = 256
@@ -30,8 +30,8 @@ class WordEncoder:
     `model_count` tells how many of the layout's blocks, the first ones, come from a model.
     """
 
-    def __init__(self, models: Sequence[Transformer], cache: VectorCache, pool: Executor) -> None:
-        self._models, self._cache, self._pool = models, cache, pool
+    def __init__(self, models: Sequence[Transformer], cache: VectorCache, threads: Threads) -> None:
+        self._models, self._cache, self._threads = models, cache, threads
         self.name, self.model_count = "words " + "+".join(model.name for model in models), len(models)
         self.layout = Layout(
             widths=(*(model.widths[-1] for model in models), _HASHED_WIDTH, _HASHED_WIDTH),
@@ -45,8 +45,7 @@ class WordEncoder:
         return {key: numbers.reshape(-1, self.layout.width) for key, numbers in flat.items()}
 
     def _compute(self, windows: Sequence[Sequence[str]]) -> Iterator[Floats]:
-        each = map if len(windows) == 1 else self._pool.map
-        layers = [each(model.encode_words, windows) for model in self._models]
+        layers = [self._threads.map(model.encode_words, windows) for model in self._models]
         ends = np.cumsum([len(words) for words in windows])[:-1]
         own = np.split(hashed(_spelling(word) for words in windows for word in words), ends)
         around = np.split(hashed(features for words in windows for features in _surroundings(words)), ends)

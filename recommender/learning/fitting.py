@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from recommender.domain.arrays import Arrays, Ints, answers_of, multi_hot
+from recommender.domain.idle import give_way
 from recommender.domain.segmentation import is_long
 from recommender.domain.units import NOTHING, Batch, Example, Gain, Labels, Space, Unit
 from recommender.learning.correspondence import fit_correspondence
@@ -114,6 +115,7 @@ def fit_model(
 
     model = Model(method, space, labels, Snapshot(header, parts), strong)
     for start in range(0, len(remembered), _AT_ONCE):
+        give_way()
         some = remembered[start : start + _AT_ONCE]
         model.remember(some, space.vectors([example.unit for example in some]))
 
@@ -179,6 +181,9 @@ def _telling(examples: Sequence[Example], held_out: Arrays, labels: Labels, most
 def _gather(model: Model, batch: Batch, *, held_out: bool) -> Evidence:
     starts = range(0, max(len(batch), 1), _AT_ONCE)
     model.expect(len(batch))
-    parts = [model.gather(batch[start : start + _AT_ONCE], held_out=held_out) for start in starts]
+    parts = []
+    for start in starts:
+        give_way()
+        parts.append(model.gather(batch[start : start + _AT_ONCE], held_out=held_out))
     model.expect(0)
     return Evidence.join(parts)

@@ -10,6 +10,7 @@ from itertools import repeat
 from recommender.domain import limits
 from recommender.domain.arrays import Bools, Floats, align, indices_of
 from recommender.domain.documents import Label, Span
+from recommender.domain.idle import GIVE_WAY
 from recommender.domain.progress import Progress
 from recommender.domain.units import (
     NOTHING,
@@ -109,7 +110,7 @@ class LabelLearner(Learner):
             return None
         return train_strong(encoder, self._method.head, model.snapshot.header, labels, examples, model.strong, progress)
 
-    def adopt(self, strong: Strong) -> None:
+    def use_strong(self, strong: Strong) -> None:
         self._adopted = strong
 
     @property
@@ -217,6 +218,11 @@ class LabelLearner(Learner):
         with self._lock:
             model = self._current_model(units)
             return model.space if model else None
+
+    def encode(self, units: Sequence[Unit]) -> None:
+        if units and (space := self.space_for(units)) and (model := self._model):
+            space.vectors(units)
+            model.strong_scores(units, model.labels.values, encode=True)
 
     def suggest(
         self,
@@ -366,9 +372,10 @@ class LabelLearner(Learner):
                 old.relabel(self._encode(labels, space, old.labels.several))
             return old
         agreement, encoded = self._decisions.repeat_agreement(), self._encode(labels, space, self._decisions.several)
-        self._model = fit_model(
-            self._method, space, encoded, teach_head(self._method, space, encoded), repeat_agreement=agreement
-        )
+        # The requests that it would wait for need the lock.
+        with GIVE_WAY.set(lambda: None):
+            taught = teach_head(self._method, space, encoded)
+            self._model = fit_model(self._method, space, encoded, taught, repeat_agreement=agreement)
         self._waiting = dict.fromkeys(old.remembered() if old else ()) | self._waiting
         return self._model
 

@@ -146,7 +146,7 @@ class Learner(ABC):
         """Return a strong model of what the current fit has learnt. This takes up to minutes, and holds no lock."""
         return None
 
-    def adopt(self, strong: Strong) -> None:  # noqa: B027
+    def use_strong(self, strong: Strong) -> None:  # noqa: B027
         """Use a strong model from the next fit on."""
 
     def in_force(self) -> list[Example]:
@@ -185,6 +185,9 @@ class Learner(ABC):
     def space_for(self, units: Sequence[Unit]) -> Space | None:
         """Return the space that will encode these units, or None if they need no encoding."""
         return None
+
+    def encode(self, units: Sequence[Unit]) -> None:  # noqa: B027
+        """Put all the vectors that a suggestion for these units needs in the cache."""
 
     def release(self) -> None:  # noqa: B027
         """Free whatever `weigh` has prepared."""

@@ -10,6 +10,7 @@ from recommender.config import Eviction
 from recommender.domain.arrays import Bools, Floats, Ints
 from recommender.domain.units import Unit
 from recommender.learning.eviction import choose_evicted
+from recommender.learning.searches import Searches
 
 # How many more neighbours are fetched, to make up for those of the query's own group.
 _SPARE = 16
@@ -17,6 +18,8 @@ _SPARE = 16
 _QUERIES_AT_ONCE = 16
 # Gathering one neighbour costs about as much as this many cells of the matrix of all pairs, which is kept to 150 MB.
 _PAIRS_PER_NEIGHBOUR, _MOST_PAIRED = 200, 6000
+# From this many numbers in all queries, one matrix product is quicker than a scan for each query.
+faiss.cvar.distance_compute_blas_threshold = 10_000
 
 
 @dataclass(frozen=True)
@@ -41,6 +44,7 @@ class Memory:
 
     _ROW = np.dtype(
         [
+            ("serial", "i8"),
             ("group", "i8"),
             ("form", "i8"),
             ("stamp", "i8"),
@@ -59,6 +63,7 @@ class Memory:
         self._answers: Ints = np.zeros((0, 1), np.int32)
         self._row_of: dict[str, int] = {}
         self._gram: Floats | None = None
+        self._searches, self._added = Searches(self._index), 0
 
     @property
     def bytes(self) -> int:
@@ -79,6 +84,7 @@ class Memory:
         self.remove(keys)
         self._gram = None
         rows = np.zeros(len(keys), self._ROW)
+        rows["serial"], self._added = self._added + np.arange(len(keys)), self._added + len(keys)
         rows["right"], rows["entropy"] = base_right, base_entropy
         rows["norm"] = np.einsum("nd,nd->n", points, points)
         rows["group"], rows["form"] = _identities(units)
@@ -122,7 +128,8 @@ class Memory:
 
     def search(self, units: Sequence[Unit], points: Floats, count: int) -> Neighbours:
         """Return the nearest points to each query. None is of the query's own group, so its label cannot leak."""
-        squared, rows = self._index.search(np.ascontiguousarray(points, np.float32), count + _SPARE)
+        keys, queries = [unit.key for unit in units], np.ascontiguousarray(points, np.float32)
+        squared, rows = self._searches.nearest(keys, queries, count + _SPARE, self._vectors, self._rows["serial"])
         groups, forms = _identities(units)
         held = self._rows if self.keys else np.zeros(1, self._ROW)
         own = held["group"][rows] == groups[:, None]
@@ -161,6 +168,8 @@ class Memory:
     @property
     def _vectors(self) -> Floats:
         """A view of the index's own array, which holds until the index changes."""
+        if not self._index.ntotal:
+            return np.zeros((0, self._index.d), np.float32)
         flat: Floats = faiss.rev_swig_ptr(self._index.get_xb(), self._index.ntotal * self._index.d)
         return flat.reshape(-1, self._index.d)
 

@@ -15,7 +15,7 @@ from recommender.learning.keywords import Record
 from recommender.learning.reliability import Reliability
 
 # Raise this when a part changes its arrays or their meaning. Older snapshots are then refitted.
-_REVISION = 8
+_REVISION = 9
 
 
 def method_of(settings: Settings) -> str:

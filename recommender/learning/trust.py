@@ -64,7 +64,9 @@ def fit_on_trusted(
             if _is_worth_leaving_out(proven, examples, samples):
                 partly_read = {(one.entry, one.unit.group) for one in every if is_unproven(one)}
                 learnt = _in_proportion(proven, partly_read, method.plain)
-        taught = teach_head(method, space, labels, learnt)
+        # Unfinished documents nearly always have something to set aside, so the first heads are thrown away.
+        rough = replace(method, head=method.head.rough(len(learnt))) if documents else method
+        taught = teach_head(rough, space, labels, learnt)
         to_names = np.eye(len(names) + 1)[[columns.get(value, -1) for value in labels.values], :-1]
         for number in range(_ROUNDS):
             chances = _held_out(method, space, labels, units, taught) @ to_names
@@ -73,11 +75,11 @@ def fit_on_trusted(
             examples = in_force(_test_for(annotators, unread.units, position, method.plain))
             partly_read = {(entry, group) for entry, groups in unread.groups.items() for group in groups}
             before, learnt = learnt, _in_proportion(examples, partly_read, method.plain)
-            if learnt == before:
+            if learnt == before or not unread.units or number == _ROUNDS - 1:
                 break
+            taught = teach_head(rough, space, labels, learnt)
+        if learnt != before or rough.head is not method.head:
             taught = teach_head(method, space, labels, learnt)
-            if not unread.units:
-                break
 
     model = fit_model(
         method,

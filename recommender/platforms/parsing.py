@@ -38,16 +38,30 @@ def parse_request[Message: BaseModel](
     The items can then be parsed a few at a time. Parsing all at once would take many times the body's memory, hold up
     every other thread meanwhile, and lose all items to one bad one.
     """
+    return _parse_request(message, body, lists, Raw, most)
+
+
+def parse_request_of[Message: BaseModel, Item](
+    message: type[Message], body: Body, name: str, item: type[Item]
+) -> tuple[Message, list[Item]]:
+    """Do what `parse_request` does for one list, and read each `item` in the same pass over the body."""
+    request, lists = _parse_request(message, body, (name,), item, limits.PART_BYTES)
+    return request, lists[name]
+
+
+def _parse_request[Message: BaseModel](
+    message: type[Message], body: Body, lists: tuple[str, ...], item: Any, most: int
+) -> tuple[Message, dict[str, list[Any]]]:
     # A call on all of a large body holds up every other thread, so there is only one.
     commas = (body.count(b",", start, start + _CHUNK_BYTES) for start in range(0, len(body), _CHUNK_BYTES))
     if len(body) > limits.JSON_VALUES and sum(commas) > limits.JSON_VALUES:
         raise LimitError(f"The request holds more than the limit of {limits.JSON_VALUES:,} values. Send fewer tasks.")
     try:
-        parts = decode(body, _envelope(message, lists))
+        parts = decode(body, _envelope(message, lists, item))
     except BadInputError:
         parts = _decode_mended(message, _without_half_characters(body))
     given = {name: part for name, part in msgspec.structs.asdict(parts).items() if part is not msgspec.UNSET}
-    items = {name: _items(given.get(name, [])) for name in lists}
+    items = {name: _items(given.get(name, []), item) for name in lists}
     rest: dict[str, Sized] = {name: [] if name in lists else part for name, part in given.items()}
     if sum(map(len, rest.values())) > most:
         raise LimitError(f"A part of the request is larger than the limit of {most // limits.MEGABYTE} MB. Split it.")
@@ -83,7 +97,7 @@ def in_chunks[T: Sized](items: Iterable[T]) -> Iterator[Sequence[T]]:
 
 def _decode_mended(message: type[BaseModel], body: Body) -> msgspec.Struct:
     try:
-        return decode(body, _envelope(message, ()))
+        return decode(body, _envelope(message, (), Raw))
     except BadInputError:
         if len(body) <= limits.PART_BYTES:
             # Pydantic's message gives the line, and names nesting that is too deep.
@@ -92,17 +106,18 @@ def _decode_mended(message: type[BaseModel], body: Body) -> msgspec.Struct:
 
 
 @cache
-def _envelope(message: type[BaseModel], lists: Sequence[str]) -> type[msgspec.Struct]:
+def _envelope(message: type[BaseModel], lists: Sequence[str], item: Any) -> type[msgspec.Struct]:
     keys = (field.alias or name for name, field in message.model_fields.items())
-    return msgspec.defstruct("Envelope", [(key, list[Raw] if key in lists else Raw, msgspec.UNSET) for key in keys])
+    return msgspec.defstruct("Envelope", [(key, list[item] if key in lists else Raw, msgspec.UNSET) for key in keys])
 
 
-def _items(part: list[Raw] | Raw) -> list[Raw]:
+def _items[Item](part: list[Item] | Raw, item: type[Item]) -> list[Item]:
     """Return a list's items. A webhook may hold either one object or a list under the same key."""
     if isinstance(part, list):
         return part
     first = bytes(memoryview(part)[:1])
-    return [] if first == b"n" else decode(part, list[Raw]) if first == b"[" else [part]
+    raws = [] if first == b"n" else decode(part, list[Raw]) if first == b"[" else [part]
+    return [decode(raw, item) for raw in raws]
 
 
 def _without_half_characters(body: Body) -> bytearray:

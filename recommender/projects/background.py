@@ -42,21 +42,27 @@ class Background:
         self._add_thread()
 
     def submit(
-        self, key: Hashable, step: Callable[[], bool], owner: str = "", *, after: float = _PAUSE_SECONDS
+        self,
+        key: Hashable,
+        step: Callable[[], bool],
+        owner: str = "",
+        *,
+        after: float = _PAUSE_SECONDS,
+        longest: float = 0,
     ) -> None:
-        """Schedule a job `after` some seconds. Jobs with one key merge while they wait.
+        """Schedule a job `after` some seconds. Jobs with one key merge, and put it off for about `longest` at most.
 
         Owners take turns, however many jobs each has.
         """
         now = time.monotonic()
         with self._changed:
-            latest = now + after + _LONGEST_DELAY_SECONDS
+            latest = now + max(after, longest) + _LONGEST_DELAY_SECONDS
             latest = min(latest, self._jobs[key].latest) if key in self._jobs else latest
             self._jobs[key] = _Job(step, owner, latest, min(now + after, latest))
             self._changed.notify_all()
 
     @contextmanager
-    def giving_way(self) -> Iterator[None]:
+    def holding_back(self) -> Iterator[None]:
         """Hold jobs back while someone waits for a suggestion, each up to its longest delay."""
         with self._changed:
             self._awaited += 1

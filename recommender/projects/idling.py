@@ -1,4 +1,4 @@
-"""Tells idle-time work when it may run."""
+"""Tells idle-time work and fits when they may run."""
 
 import threading
 import time
@@ -9,6 +9,8 @@ from recommender.domain.idle import GIVE_WAY
 
 # A platform's calls for one suggestion follow each other within this time.
 _QUIET_SECONDS = 0.05
+# Under a steady stream of requests, a fit still runs for the second of these times after waiting for the first.
+_LONGEST_PAUSE_SECONDS, _RUN_SECONDS = 0.5, 0.15
 
 
 class StoppedError(Exception):
@@ -21,6 +23,7 @@ class Idling:
     def __init__(self, spare: int) -> None:
         self._changed, self._spare = threading.Condition(), spare
         self._taken, self._free_at, self._is_stopped = 0, 0.0, False
+        self._requests = 0
 
     @contextmanager
     def urgent(self, *, is_fit: bool = False) -> Iterator[None]:
@@ -28,6 +31,7 @@ class Idling:
         cores = self._spare if is_fit else 1
         with self._changed:
             self._taken += cores
+            self._requests += not is_fit
         try:
             yield
         finally:
@@ -35,12 +39,28 @@ class Idling:
                 if self._taken >= self._spare:
                     self._free_at = time.monotonic() + _QUIET_SECONDS
                 self._taken -= cores
+                self._requests -= not is_fit
                 self._changed.notify_all()
 
     @contextmanager
     def giving_way(self) -> Iterator[None]:
         """Make the caller's work wait for urgent work, wherever it calls `give_way`."""
         with GIVE_WAY.set(self._wait):
+            yield
+
+    @contextmanager
+    def pausing_for_requests(self) -> Iterator[None]:
+        """Make the caller's fit wait briefly, wherever it calls `give_way`, while requests take the spare cores."""
+        runs_until = 0.0
+
+        def pause() -> None:
+            nonlocal runs_until
+            if time.monotonic() > runs_until:
+                with self._changed:
+                    if not self._changed.wait_for(lambda: self._requests < self._spare, _LONGEST_PAUSE_SECONDS):
+                        runs_until = time.monotonic() + _RUN_SECONDS
+
+        with GIVE_WAY.set(pause):
             yield
 
     def stop(self) -> None:

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 _REST_MICROSECONDS = 600 * 10**6
 
 
-def is_due(online: OnlineLearner) -> bool:
+def awaits_training(online: OnlineLearner) -> bool:
     if not online.learner.needs_improving():
         return False
     failure = IMPROVING_ERROR.load(online.log)
@@ -26,7 +26,7 @@ def is_due(online: OnlineLearner) -> bool:
 def improve_now(online: OnlineLearner, progress: Progress, *, on_request: bool) -> None:
     """Train a fitted learner's strong model on the caller's thread, unless the one that it has is up to date."""
     if online.learner.needs_improving(on_request=on_request) and (strong := online.learner.train_strong(progress)):
-        online.adopt(strong)
+        online.use_strong(strong)
 
 
 def improve_when_idle(learners: Learners, online: OnlineLearner, idling: Idling) -> bool:
@@ -43,7 +43,7 @@ def improve_when_idle(learners: Learners, online: OnlineLearner, idling: Idling)
             for target in (one for one in learners.suggested_targets(log) if one.name == online.target.name):
                 (online := learners.get(log, target)).learner.update_memory(newest_first=False)
                 if strong:
-                    online.adopt(strong)
+                    online.use_strong(strong)
                 else:
                     online.fit()
             IMPROVING_ERROR.drop(log)

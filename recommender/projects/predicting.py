@@ -4,8 +4,6 @@ import math
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
-from itertools import batched
 
 from recommender.domain.documents import FLAG_NOTICE, Advice, Document, Entry, Mark, Reply, Target, Triaged
 from recommender.experts.notices import notice_of, why_queued
@@ -14,13 +12,12 @@ from recommender.projects.recording import register
 from recommender.projects.scheduler import QUICK_DECISIONS
 from recommender.store.log import IMPORTED
 from recommender.store.pool import DocumentState
-from recommender.suggesting.finding import Question, questions_of, units_of
+from recommender.suggesting.finding import Question, questions_of
 from recommender.suggesting.online import OnlineLearner
 from recommender.suggesting.replies import SuggestOptions, replies_to
 
 # After a large import, a person waits this long at most for the memory to fill. The newest labels go in first.
 _MEMORY_SECONDS = 8.0
-_PREPARED_AT_ONCE = 32
 
 
 def suggest(
@@ -109,13 +106,6 @@ def triage(
         return Triaged(plain, FLAG_NOTICE if state and state.labelled and key in flagged and not is_connected else None)
 
     return [triaged(document.key) for document in documents]
-
-
-def prepare_later(project: Context, keys: Sequence[str]) -> None:
-    """Encode the documents that a batch had no time for, so that the next request for them is answered."""
-    for online in map(project.learner, project.targets()):
-        parts = (questions_of(project.pool.entries(some)) for some in batched(keys, _PREPARED_AT_ONCE, strict=False))
-        project.engine.scheduler.encode_later(online, (one for _, one in map(partial(units_of, online), parts) if one))
 
 
 def with_hosts(question: Question, target: Target, replies: Mapping[str, Reply]) -> Question:

@@ -1,4 +1,4 @@
-"""Settings for a process that runs models beside other work. Call it before they are imported."""
+"""Settings for a process that runs models beside other work. Call it before NumPy is imported."""
 
 import ctypes
 import gc
@@ -16,6 +16,8 @@ def tune_process() -> None:
     # A fit leaves half of the cores to the requests. The libraries read this when they are imported. Unlike
     # `os.cpu_count`, loky's count honours the quota of a container.
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cpu_count() // 2)))
+    # NumPy's products are small. Its threads would spin between them, and let only one request in at a time.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # At the default interval, a busy thread would add 5 ms to each step of a webhook.
     sys.setswitchinterval(0.0005)
     # Reading a long log makes millions of objects that all stay, which the usual threshold scans again and again.

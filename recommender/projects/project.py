@@ -16,6 +16,7 @@ from recommender.projects import (
     outlook,
     planning,
     predicting,
+    preparing,
     recording,
     reporting,
     reviewing,
@@ -58,7 +59,8 @@ class Project(Context):
     suggest = predicting.suggest
     suggest_to_author = predicting.suggest_to_author
     triage = predicting.triage
-    prepare_later = predicting.prepare_later
+    prepare_later = preparing.prepare_later
+    prepare_when_idle = preparing.prepare_when_idle
     try_text = trial.try_text
 
     current_plan = planning.current_plan

@@ -2,17 +2,19 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext, suppress
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from loky import cpu_count
 
+from recommender.domain.documents import Target
+from recommender.domain.idle import give_way
 from recommender.domain.units import Unit
 from recommender.errors import EncoderError
 from recommender.projects.background import Background
-from recommender.projects.idling import Idling
-from recommender.projects.improving import improve_when_idle, is_due
+from recommender.projects.idling import Idling, StoppedError
+from recommender.projects.improving import awaits_training, improve_when_idle
 from recommender.store.log import Endpoint, Log
 from recommender.store.notes import noting_errors
 from recommender.suggesting.learners import Learners
@@ -45,7 +47,7 @@ class Scheduler:
         self._teachers = {name: Background(threads=4) for name in learners.bases}
         # A platform that hangs takes only its own two threads.
         self._syncs = Background(threads=SYNC_THREADS, per_owner=2) if is_serving else None
-        self._idle, self.idling = Background(), Idling(max(cpu_count() // 2, 1))
+        self._idle, self._ahead, self.idling = Background(), Background(), Idling(max(cpu_count() // 2, 1))
         self.urgent = self.idling.urgent
         # For the figures that the dashboard shows, and for the slow work that someone has started there.
         self._figures, self.errands = Background(threads=4), Background(threads=8, per_owner=2)
@@ -55,8 +57,8 @@ class Scheduler:
         return sum(len(one.busy_with()) for one in (self._quick_fits, self._fits, *self._teachers.values()))
 
     @contextmanager
-    def giving_way(self) -> Iterator[None]:
-        with self._quick_fits.giving_way(), self._fits.giving_way():
+    def holding_back_fits(self) -> Iterator[None]:
+        with self._quick_fits.holding_back(), self._fits.holding_back():
             yield
 
     def is_learning(self, endpoint: Endpoint) -> bool:
@@ -83,7 +85,7 @@ class Scheduler:
             self.improve_here_later(online)
 
     def improve_here_later(self, online: OnlineLearner) -> None:
-        if is_due(online):
+        if awaits_training(online):
             self._idle.submit(online.log, lambda: self._improve_step(online.log), online.log.endpoint.workspace)
 
     def teach_later(self, online: OnlineLearner) -> None:
@@ -100,16 +102,35 @@ class Scheduler:
 
     def encode_later(self, online: OnlineLearner, portions: Iterator[list[Unit]]) -> None:
         """Fill the cache of vectors, so that the next request for these units is answered in full."""
-        if not (first := next(portions, None)) or not (space := online.learner.space_for(first)):
+        if not (first := next(portions, None)) or not online.learner.space_for(first):
             return
         remaining = chain([first], portions)
 
         def step() -> bool:
             with self.urgent(is_fit=True):
-                space.vectors(some := next(remaining, []))
+                online.learner.encode(some := next(remaining, []))
             return not some
 
         self._fits.submit(("encode", online.log.id, first[-1].key), step, online.log.endpoint.workspace)
+
+    def encode_when_idle(self, log: Log, target: Target, groups: Iterator[list[Unit]], name: str) -> None:
+        """In a server, fill the cache of vectors one group at a time, so that a request waits for one at most."""
+
+        def step() -> bool:
+            online, end = self._learners.get(log, target), time.monotonic() + _TURN_SECONDS
+            if online.lacks_encoder():
+                return bool(online.spaces.failure)
+            # Until there is a label, it is not settled which encoder suits the project.
+            with suppress(StoppedError), self.idling.giving_way():
+                while online.learner.decisions and (units := next(groups, None)):
+                    give_way()
+                    online.learner.encode(units)
+                    if time.monotonic() > end:
+                        return False
+            return True
+
+        if self._is_serving:
+            self._ahead.submit((log.id, target.name, name), step, log.endpoint.workspace)
 
     def work_out_later(self, name: str, log: Log, work: Callable[[], None]) -> None:
         """Work out some of a project's figures, unless that is under way already."""
@@ -134,7 +155,7 @@ class Scheduler:
 
     def close(self) -> None:
         self.idling.stop()
-        for background in filter(None, (self._figures, self.errands, self._syncs, self._idle)):
+        for background in filter(None, (self._figures, self.errands, self._syncs, self._idle, self._ahead)):
             background.stop(patience=10)
         for teacher in self._teachers.values():
             teacher.stop(patience=5)
@@ -149,15 +170,15 @@ class Scheduler:
         return sum(online.teach_base() for online in learners) > 0
 
     def _quick_step(self, log: Log) -> bool:
-        """Fit a small log's learners, or hand a large one on, for when it has rested from its last fit."""
+        """Fit a small log's learners, or hand a large one on, for when more changes have gathered."""
         with noting_errors(log):
             learners = [self._learners.get(log, target) for target in self._learners.suggested_targets(log)]
         if all(online.learner.decisions <= QUICK_DECISIONS for online in learners):
             return self._fit_step(log)
         for online in learners:
             self.teach_later(online)
-        rest = min((online.rest for online in learners if online.learner.needs_fit), default=0)
-        self._fits.submit(log, lambda: self._fit_step(log), log.endpoint.workspace, after=rest)
+        after, longest = min((online.patience for online in learners if online.learner.needs_fit), default=(0, 0))
+        self._fits.submit(log, lambda: self._fit_step(log), log.endpoint.workspace, after=after, longest=longest)
         return True
 
     def _fit_step(self, log: Log) -> bool:
@@ -172,8 +193,10 @@ class Scheduler:
                 if self._jobs and is_heavy and not online.spaces.missing:
                     self._jobs.ask_for_fit(online)
                     return False
-                if not online.fit():
-                    return False
+                # A request may be waiting for the fit of a learner that is far behind.
+                with nullcontext() if online.learner.is_far_behind else self.idling.pausing_for_requests():
+                    if not online.fit():
+                        return False
                 if failure := online.spaces.failure:
                     raise EncoderError(failure)
                 self._learners.measure(online)
@@ -184,7 +207,7 @@ class Scheduler:
         """Train one of a log's strong models. Return whether none was due."""
         log = log.reopened()
         learners = (self._learners.get(log, target) for target in self._learners.suggested_targets(log))
-        if (online := next(filter(is_due, learners), None)) is None:
+        if (online := next(filter(awaits_training, learners), None)) is None:
             return True
         if self._jobs:
             self._jobs.ask_to_improve(online)

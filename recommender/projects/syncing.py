@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from recommender.domain.progress import Progress
 from recommender.projects.connection import Connection
 from recommender.projects.context import Context
+from recommender.projects.preparing import prepare_pool
 
 
 def lock_of(project: Context) -> str:
@@ -34,6 +35,7 @@ def sync(
             yield f"Imported {count:,} annotations."
         with progress("Learning", 0):
             project.fit()
+        prepare_pool(project)
     if not is_first:
         # An answered document must leave the platform's queue at once, and not only after a ranking.
         connection.show()

@@ -5,6 +5,7 @@ import threading
 import time
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -16,8 +17,11 @@ from sqlalchemy import (
     URL,
     BigInteger,
     Connection,
+    Executable,
     NullPool,
+    Result,
     Table,
+    bindparam,
     create_engine,
     event,
     func,
@@ -136,14 +140,28 @@ class Database:
 
 def upsert(connection: Connection, table: Table, rows: Sequence[Mapping[str, Any]], *, replace: bool = True) -> None:
     """Insert rows. One that exists already is replaced, or else left as it is."""
-    if not rows:
-        return
-    insert = sqlite.insert(table) if connection.dialect.name == "sqlite" else postgresql.insert(table)
-    if replace:
-        values = {column.name: insert.excluded[column.name] for column in table.columns if not column.primary_key}
-        connection.execute(insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values), rows)
-    else:
-        connection.execute(insert.on_conflict_do_nothing(), rows)
+    if rows:
+        connection.execute(_upsert(connection.dialect.name, table, replace), rows)
+
+
+def rows_with(connection: Connection, table: Table, **values: object) -> Result[*tuple[Any, ...]]:
+    """Return the rows that have these values in these columns."""
+    return connection.execute(_select(table, *values), values)
+
+
+# Building a statement takes several times as long as running it.
+@cache
+def _select(table: Table, *columns: str) -> Executable:
+    return select(table).filter_by(**{name: bindparam(name) for name in columns})
+
+
+@cache
+def _upsert(dialect: str, table: Table, replace: bool) -> Executable:
+    insert = sqlite.insert(table) if dialect == "sqlite" else postgresql.insert(table)
+    if not replace:
+        return insert.on_conflict_do_nothing()
+    values = {column.name: insert.excluded[column.name] for column in table.columns if not column.primary_key}
+    return insert.on_conflict_do_update(index_elements=list(table.primary_key), set_=values)
 
 
 def readable[T](adapter: TypeAdapter[T], rows: Iterable[Sequence[Any]]) -> dict[str, T]:

@@ -11,7 +11,7 @@ from sqlalchemy import ColumnElement, Row, Select, delete, exists, func, select,
 from recommender.domain import limits
 from recommender.domain.documents import Entry, Mark
 from recommender.errors import LimitError
-from recommender.store.database import Database, in_parts, now, upsert
+from recommender.store.database import Database, in_parts, now, rows_with, upsert
 from recommender.store.forgotten import Forgotten
 from recommender.store.schema import IN_RANDOM_AUDIT, documents, entries, logs, notes, served
 from recommender.store.writer import FOREVER, QUOTING_NOTES, LogWriter, entry_in, forgotten_in
@@ -72,9 +72,8 @@ class Log:
     @classmethod
     def open(cls, database: Database, endpoint: Endpoint, project: str, feature: str = "") -> Log:
         key = asdict(endpoint) | {"project": project, "feature": feature}
-        query = select(logs).filter_by(**key)
         with database.reading() as connection:
-            found = connection.execute(query).first()
+            found = rows_with(connection, logs, **key).first()
         if found is None:
             with database.writing() as connection:
                 held = connection.execute(select(func.count()).where(logs.c.workspace == endpoint.workspace))
@@ -82,7 +81,7 @@ class Log:
                     raise LimitError(f"The workspace is at its limit of {limits.PROJECTS:,} projects. Use another.")
                 fresh = {"uid": secrets.token_hex(3), "position": 0, "fits": 0, "changed_at": now(), "plan": {}}
                 upsert(connection, logs, [key | fresh], replace=False)
-                found = connection.execute(query).one()
+                found = rows_with(connection, logs, **key).one()
         return cls.of(database, found)
 
     def seen_by(self, annotator: str, *, alone: bool = False) -> Log:
@@ -101,7 +100,7 @@ class Log:
 
     def row(self) -> Row[Any]:
         with self.database.reading() as connection:
-            return connection.execute(select(logs).where(logs.c.id == self.id)).one()
+            return rows_with(connection, logs, id=self.id).one()
 
     def reopened(self) -> Log:
         return Log.of(self.database, self.row()).seen_by(self.view)

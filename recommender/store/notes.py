@@ -6,12 +6,12 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 from pydantic import TypeAdapter, ValidationError
-from sqlalchemy import delete, select
+from sqlalchemy import delete
 from sqlalchemy.exc import SQLAlchemyError
 
 from recommender.domain.units import Gain
 from recommender.errors import message_of
-from recommender.store.database import now, upsert
+from recommender.store.database import now, rows_with, upsert
 from recommender.store.log import Log
 from recommender.store.schema import notes
 
@@ -46,7 +46,7 @@ class Note[T]:
 
     def load(self, log: Log) -> Noted[T] | None:
         with log.database.reading() as connection:
-            row = connection.execute(select(notes).filter_by(log_id=log.id, name=self._name)).first()
+            row = rows_with(connection, notes, log_id=log.id, name=self._name).first()
         try:
             return Noted(self._adapter.validate_json(row.body), row.position, row.stamp) if row else None
         except ValidationError:

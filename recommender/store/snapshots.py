@@ -1,10 +1,13 @@
 """The latest fit of each learner."""
 
-from sqlalchemy import select, update
+from sqlalchemy import bindparam, select, update
 
 from recommender.store.database import upsert
 from recommender.store.log import Log
 from recommender.store.schema import logs, snapshots
+
+_FIT = select(snapshots.c.fit).filter_by(log_id=bindparam("log"), view=bindparam("view"), target=bindparam("target"))
+_LATEST = select(logs.c.position, _FIT.scalar_subquery()).where(logs.c.id == bindparam("log"))
 
 
 def latest_fit(log: Log, target: str) -> tuple[int, int]:
@@ -12,9 +15,8 @@ def latest_fit(log: Log, target: str) -> tuple[int, int]:
 
     Together they show whether a learner is behind.
     """
-    fit = select(snapshots.c.fit).filter_by(log_id=log.id, view=log.view, target=target).scalar_subquery()
     with log.database.reading() as connection:
-        position, number = connection.execute(select(logs.c.position, fit).where(logs.c.id == log.id)).one()
+        position, number = connection.execute(_LATEST, {"log": log.id, "view": log.view, "target": target}).one()
     return position, number or 0
 
 

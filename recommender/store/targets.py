@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 
 from pydantic import TypeAdapter
-from sqlalchemy import Connection, delete, insert, select
+from sqlalchemy import Connection, delete, insert
 
 from recommender.domain.documents import Target
 from recommender.errors import BadInputError, shorten
+from recommender.store.database import rows_with
 from recommender.store.log import Log
 from recommender.store.schema import snapshots, targets
 from recommender.store.writer import LogWriter
@@ -82,7 +83,7 @@ def _value_of(label: str, known: Collection[str], by_name: dict[str, str], compl
 
 
 def _held(connection: Connection, log: Log) -> dict[str, Target]:
-    rows = connection.execute(select(targets).filter_by(log_id=log.id))
+    rows = rows_with(connection, targets, log_id=log.id)
     return {row.name: _TARGET.validate_json(row.body) for row in rows}
 
 

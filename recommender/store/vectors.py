@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from sqlalchemy import Column, Integer, LargeBinary, MetaData, Table, delete, func, insert, select
+from sqlalchemy import Column, Integer, LargeBinary, MetaData, Table, bindparam, delete, func, insert, select
 from sqlalchemy.exc import DatabaseError, OperationalError
 
 from recommender.files.checksums import sealed, unsealed
@@ -23,6 +23,8 @@ _vectors = Table(
     Column("key", LargeBinary, nullable=False, unique=True),
     Column("vector", LargeBinary, nullable=False),
 )
+_GET = select(_vectors.c.key, _vectors.c.vector).where(_vectors.c.key.in_(bindparam("keys", expanding=True)))
+_WRITTEN, _PUT = select(func.max(_vectors.c.id)), insert(_vectors).prefix_with("OR REPLACE")
 
 
 class VectorFile:
@@ -39,23 +41,22 @@ class VectorFile:
         self._database.close()
 
     def get(self, keys: Sequence[bytes]) -> dict[bytes, bytes]:
-        query, found = select(_vectors.c.key, _vectors.c.vector), {}
+        found = {}
         with self._mending() as database, self._opened(database).reading() as connection:
-            for row in (
-                row for part in in_parts(keys) for row in connection.execute(query.where(_vectors.c.key.in_(part)))
-            ):
+            for row in (row for part in in_parts(keys) for row in connection.execute(_GET, {"keys": part})):
                 with suppress(TypeError, ValueError):
                     found[row.key] = unsealed(row.vector, row.key)
         return found
 
     def put(self, vectors: Mapping[bytes, bytes]) -> None:
         with self._mending() as database, self._opened(database).writing() as connection:
-            written, rows = connection.scalar(select(func.max(_vectors.c.id))) or 0, []
+            written, rows = connection.scalar(_WRITTEN) or 0, []
             for key, vector in vectors.items():
                 written += len(vector)
                 rows.append({"id": written, "key": key, "vector": sealed(vector, key)})
-            connection.execute(insert(_vectors).prefix_with("OR REPLACE"), rows)
-            connection.execute(delete(_vectors).where(_vectors.c.id <= written - _MOST_BYTES))
+            connection.execute(_PUT, rows)
+            if written > _MOST_BYTES:
+                connection.execute(delete(_vectors).where(_vectors.c.id <= written - _MOST_BYTES))
 
     def _opened(self, database: Database) -> Database:
         if not self._has_table:

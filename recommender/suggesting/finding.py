@@ -95,8 +95,7 @@ def find(
         documents = [questions[job.question].document.key for job, _ in taken for _ in job.passage.forms]
         if wait_for_base:
             # The base works meanwhile.
-            if space := learner.space_for(units):
-                space.vectors(units)
+            learner.encode(units)
             wait_for_base(units, deadline)
         if not (
             suggestions := learner.suggest(

@@ -34,8 +34,10 @@ logger = logging.getLogger(__name__)
 
 # The first entries show what kind of text people write.
 _TELLING_ENTRIES, _TELLING_DECISIONS = 30, 2000
-# While under this share of its decisions has changed, a learner rests between fits, for a multiple of a fit's time.
-_FEW_CHANGES, _REST_PER_SECOND, _LONGEST_REST = 0.01, 8, 60
+# While under this share of its decisions has changed, a fit can wait for a multiple of its own time, up to a limit.
+_FEW_CHANGES, _WAIT_PER_SECOND, _LONGEST_WAIT = 0.01, 8, 180
+# It starts sooner if nobody has edited for its own time and this many seconds more.
+_LULL = 5
 
 
 def writing_of(log: Log, target: Target, settings: Settings) -> Writing:
@@ -87,7 +89,7 @@ class OnlineLearner:
         # How far the log has been read, the last change in it that this view sees, and the number of the fit served.
         self._read = self.position = self.fit_number = 0
         self.taught_position = -1  # The position up to which the wrapped base has been given the decisions.
-        self._rested_at, self._changes_fitted = 0.0, 0
+        self._fit_seconds, self._changes_fitted = 0.0, 0
 
     def catch_up(self) -> None:
         """Take every change and the latest fit that the log has committed, whichever process wrote them."""
@@ -121,10 +123,14 @@ class OnlineLearner:
             self.position = change.position
 
     @property
-    def rest(self) -> float:
-        """The seconds for which the next fit can wait. The memory has a few changes at once, so they are gathered."""
+    def patience(self) -> tuple[float, float]:
+        """The seconds for which the next fit can wait after the latest change, and after the first one.
+
+        The memory has a few changes at once, so they are gathered.
+        """
         is_few = self.outcomes.state.changes - self._changes_fitted < _FEW_CHANGES * self.learner.decisions
-        return max(self._rested_at - time.monotonic(), 0) if is_few and not self.learner.is_far_behind else 0
+        longest = min(_WAIT_PER_SECOND * self._fit_seconds, _LONGEST_WAIT) * (is_few and not self.learner.is_far_behind)
+        return min(self._fit_seconds + _LULL, longest), longest
 
     def lacks_encoder(self) -> bool:
         """Return whether the labels call for a model that the server has yet to fetch. The memory then works alone."""
@@ -152,20 +158,19 @@ class OnlineLearner:
                     with self._lock:
                         self.read()
                         self._restore(*load_snapshot(self.log, self.target.name))
-                start, changes = time.monotonic(), self.outcomes.state.changes
+                start, changes = time.thread_time(), self.outcomes.state.changes
                 if is_ours and (snapshot := self.learner.fit()):
-                    rest = min(_REST_PER_SECOND * (time.monotonic() - start), _LONGEST_REST)
-                    self._rested_at, self._changes_fitted = time.monotonic() + rest, changes
+                    self._fit_seconds, self._changes_fitted = time.thread_time() - start, changes
                     body = snapshot.to_bytes()
                     self.fit_number = save_snapshot(self.log, self.target.name, snapshot.header.position, body)
                     self.note_suspects()
                     self._note_gain()
                 return is_ours
 
-    def adopt(self, strong: Strong) -> None:
+    def use_strong(self, strong: Strong) -> None:
         """Fit the gate around a new strong model, and store both."""
         with self.log.database.waiting_for(strong_lock_of(self.log)):
-            self.learner.adopt(strong)
+            self.learner.use_strong(strong)
             # Labels may have been forgotten during the wait.
             self.catch_up()
             while not self.fit():

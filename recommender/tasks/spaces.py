@@ -1,7 +1,7 @@
 """Finds the encoder for a task's units."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cache, partial
 
 from recommender.domain.units import Space, StrongEncoder, Unit
 from recommender.encoders.catalogue import STAND_IN, STRONG, Checkpoint, encoders_for
@@ -21,6 +21,7 @@ class TaskSpaces:
         self._task, self._encoders, self._encoder = task, encoders, encoder
         self.missing: list[Checkpoint] = []
         self.may_lack_models = encoders.models.fetcher is not None
+        self._strong = cache(self._new_strong)
 
     @property
     def is_fetching(self) -> bool:
@@ -50,8 +51,10 @@ class TaskSpaces:
         return next((space for space in spaces if space.name == name), None)
 
     def strong_for(self, space: Space) -> StrongEncoder | None:
-        if (checkpoint := STRONG.get((space.name.partition(" ")[0], self._task.reads))) is None:
-            return None
+        checkpoint = STRONG.get((space.name.partition(" ")[0], self._task.reads))
+        return self._strong(checkpoint) if checkpoint else None
+
+    def _new_strong(self, checkpoint: Checkpoint) -> StrongEncoder:
         folder = folder_of(checkpoint)
         return StrongEncoder(
             folder.name,

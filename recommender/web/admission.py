@@ -57,7 +57,7 @@ class Admission:
                 )
             self._predicting[workspace] += 1
         try:
-            with self._installation.engine.scheduler.giving_way():
+            with self._installation.engine.scheduler.holding_back_fits():
                 yield
         finally:
             with self._lock:

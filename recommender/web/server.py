@@ -9,7 +9,6 @@ from typing import Any
 from gunicorn.app.base import BaseApplication
 
 from recommender.projects.installation import Installation
-from recommender.projects.process import tune_process
 from recommender.web.logs import LOGGING
 
 
@@ -41,7 +40,6 @@ class Server(BaseApplication):  # type: ignore[misc]
 
     def load(self) -> Any:
         """Return the app. This runs in the worker, so the arbiter stays small and no thread starts before the fork."""
-        tune_process()
         from recommender.encoders.language import identifier
         from recommender.learning.networks import load_optimisers
         from recommender.projects.housekeeping import Housekeeping

@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given
@@ -83,3 +85,21 @@ def test_every_key_keeps_its_point_and_label_through_additions_and_removals(step
             number,
             0,
         )
+
+
+@given(st.lists(st.tuples(st.integers(0, 60), st.integers(0, 60), st.integers(0, 99)), min_size=2, max_size=5))
+def test_a_search_that_is_brought_up_to_date_equals_a_fresh_one(steps):
+    memory, queries = Memory(4, size=150, eviction="fifo"), np.random.default_rng(0).normal(size=(9, 4))
+    with patch("recommender.learning.searches._FEWEST_NUMBERS", 0):
+        for step, (added, removed, seed) in enumerate([(120, 0, 100), *steps]):
+            draw = np.random.default_rng([seed, step])
+            units = [Unit(str(key)) for key in draw.choice(300, added, replace=False)]
+            known = {"orders": [(step, 0)] * added, "base_right": np.ones(added), "base_entropy": np.zeros(added)}
+            memory.remove(draw.permutation(memory.keys)[:removed])
+            memory.add(units, draw.normal(size=(added, 4)), single(np.zeros(added, int)), **known)
+            asked = draw.permutation(9)[:6]
+            kept, fresh = (
+                memory.search([Unit(f"{name} {one}") for one in asked], queries[asked], 5) for name in ("same", step)
+            )
+            assert kept.distances == pytest.approx(fresh.distances, abs=1e-3)
+            assert (kept.rows == fresh.rows).all()

@@ -1,10 +1,15 @@
 """Work that is saved or reordered while people annotate."""
 
+import secrets
 import threading
 
 import pytest
 
+from recommender.domain.idle import give_way
+from recommender.encoders.transformer import Transformer
+from recommender.learning.heads import committee
 from recommender.learning.label_learner import LabelLearner
+from recommender.projects.idling import Idling
 from tests.support.client import wait_until
 from tests.support.inception import Inception
 from tests.support.label_studio import LabelStudio, choices, config_of
@@ -53,8 +58,8 @@ def test_a_small_project_is_fitted_while_a_large_one_of_its_workspace_still_fits
 
 
 def test_a_few_corrections_share_one_fit_and_are_followed_at_once(url, calls, monkeypatch):
-    monkeypatch.setattr("recommender.suggesting.online._REST_PER_SECOND", 1000)
-    monkeypatch.setattr("recommender.suggesting.online._LONGEST_REST", 6)
+    monkeypatch.setattr("recommender.suggesting.online._WAIT_PER_SECOND", 1000)
+    monkeypatch.setattr("recommender.suggesting.online._LONGEST_WAIT", 6)
     monkeypatch.setattr("recommender.suggesting.online._FEW_CHANGES", 0.1)
     project, items = LabelStudio(url, CONFIG), many(120)
     tasks = [project.task(text) for text, _ in items]
@@ -78,3 +83,40 @@ def test_an_unchanged_document_is_not_judged_again_until_something_is_learnt(url
     assert (client.predict(document), len(asked), "table" in first) == (first, 1, False)
     client.train(learnt, client.document([Marked("The [table|ORG] met [Anna|PER].")], 2))
     assert client.predict(document)["table"][0].label == "ORG"
+
+
+def test_a_document_that_nobody_has_opened_is_encoded_in_idle_time(install, monkeypatch):
+    read, encode = [], Transformer.encode_words
+    monkeypatch.setattr(Transformer, "encode_words", lambda self, words: read.append(words) or encode(self, words))
+    server = install(is_serving=True, recommenders={"default": {"improve": False}})
+    client, name = Inception(server.url, ENTITIES, layer="Entity", anchoring="tokens"), secrets.token_hex()
+    unopened = client.document([f"Anna met {name}.", f"Then {name} left."], 1)
+    client.train(client.document(sentences(), 0), unopened)
+    wait_until(lambda: sum(name in words for words in read) == 4)
+    client.settle()
+    read.clear()
+    assert (client.predict(unopened)["Anna"][0].label, read) == ("PER", [])
+
+
+def test_a_fit_pauses_for_a_request_but_is_not_starved():
+    idling, steps = Idling(spare=1), []
+
+    def fit():
+        with idling.urgent(is_fit=True), idling.pausing_for_requests():
+            steps.append(give_way())
+
+    with idling.urgent():
+        (thread := threading.Thread(target=fit)).start()
+        thread.join(0.1)
+        assert not steps
+        thread.join()
+    assert steps
+
+
+def test_a_large_unfinished_corpus_is_judged_by_rough_heads_and_served_by_a_full_one(url, monkeypatch):
+    steps, train = [], committee._train
+    monkeypatch.setattr(committee, "_ROUGH_STEPS", 50)
+    monkeypatch.setattr(committee, "_train", lambda *given, **named: steps.append(given[3]) or train(*given, **named))
+    client = Inception(url, ENTITIES, layer="Entity", anchoring="tokens")
+    client.train(client.document(sentences(), 0)).settle()
+    assert steps[-2:] == [50, 120]

@@ -30,6 +30,10 @@ class Head(Protocol):
     def judged(self) -> int:
         """How many of those the gate and the error estimator learn from."""
 
+    def rough(self, count: int) -> Head:
+        """Return a head that learns this many units much faster and nearly as well, or else this one."""
+        return self
+
     def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
         """Learn from scratch. `answers` indexes `labels`. With nothing to learn, the state is empty."""
 

@@ -12,8 +12,9 @@ import torch
 from torch import Tensor
 
 from recommender.domain.arrays import Arrays, Floats, Ints, Layout, multi_hot, to_probabilities
+from recommender.domain.idle import give_way
 from recommender.domain.units import Batch, Labels
-from recommender.learning.heads.protocol import Fitted
+from recommender.learning.heads.protocol import Fitted, Head
 from recommender.learning.networks import Weights, label_loss, mean_of, settle, standardise, tensor
 
 _PENALTIES = (0.1, 0.3, 1.0, 3.0)
@@ -24,7 +25,7 @@ _INTERCEPT = 0.3
 _USUAL_SHARPNESS = 6.0
 
 
-class Ridge:
+class Ridge(Head):
     capacity, judged = 10_000, 2_000
 
     def fit(self, batch: Batch, answers: Ints, labels: Labels, layout: Layout) -> Fitted:
@@ -70,6 +71,7 @@ def _solve(
     gram = inputs @ inputs.T if dual else inputs.T @ inputs
     diagonal, solutions = gram.diagonal().clone(), []
     for penalty in penalties:
+        give_way()
         gram.diagonal().copy_(diagonal + penalty)
         inverse = torch.cholesky_inverse(torch.linalg.cholesky(gram))
         if dual:

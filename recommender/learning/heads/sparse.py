@@ -10,12 +10,12 @@ from sklearn.linear_model import LogisticRegression
 
 from recommender.domain.arrays import Arrays, Floats, Ints, Layout, multi_hot, to_probabilities
 from recommender.domain.units import Batch, Labels, Unit
-from recommender.learning.heads.protocol import Fitted
+from recommender.learning.heads.protocol import Fitted, Head
 
 _WIDTH, _FOLDS, _PENALTY = 2**18, 4, 0.1
 
 
-class Sparse:
+class Sparse(Head):
     """A head on rare features. Without `features`, it learns nothing, which leaves the memory alone."""
 
     capacity, judged = 120_000, 6_000

@@ -1,12 +1,12 @@
 """The requests that INCEpTION sends. Releases before 41 send no tagsets."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Annotated, Literal
 
 from msgspec import Meta, Raw, Struct
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_camel
+from xxhash import xxh3_128_hexdigest
 
 from recommender.domain import limits
 from recommender.domain.documents import FLAG, Label
@@ -59,7 +59,7 @@ class SentDocument(Struct, rename="camel", frozen=True):
 
     @property
     def fingerprint(self) -> str:
-        return hashlib.sha256(self.xmi).hexdigest()
+        return xxh3_128_hexdigest(self.xmi)
 
     def parse(self) -> XmiDocument:
         if len(self) > limits.DOCUMENT_BYTES:

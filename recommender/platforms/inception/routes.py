@@ -11,9 +11,10 @@ from recommender.platforms.inception.features import Feature, find_feature, flag
 from recommender.platforms.inception.flags import flags_for
 from recommender.platforms.inception.reading import read_entry, read_for, teaching
 from recommender.platforms.inception.writing import write_reply
-from recommender.platforms.parsing import Body, decode, in_chunks, parse_request
+from recommender.platforms.parsing import Body, in_chunks, parse_request, parse_request_of
 from recommender.projects.engine import Engine
 from recommender.projects.platform import Route
+from recommender.projects.preparing import MOST_CHARACTERS
 from recommender.projects.project import Project
 from recommender.projects.skipping import Skipped
 from recommender.store.directory import features_of
@@ -28,9 +29,8 @@ _FINDING_SECONDS = 22.0
 
 def train(engine: Engine, endpoint: Endpoint, body: Body) -> None:
     """Record an annotator's documents. Every edit resends all of them, so only the changed ones are parsed."""
-    request, lists = parse_request(messages.TrainDocuments, body, "documents")
+    request, sent = parse_request_of(messages.TrainDocuments, body, "documents", messages.SentDocument)
     feature = find_feature(request.type_system, request.metadata.layer, request.metadata.feature)
-    sent = [decode(one, messages.SentDocument) for one in lists["documents"]]
     for annotator, documents in messages.by_annotator(sent).items():
         project = Project.open(engine, endpoint, str(request.metadata.project_id), feature.key).seen_by(annotator)
         # Only predict requests carry the tagset.
@@ -47,16 +47,23 @@ def _record(
     """Record the changed documents. A document that cannot be read keeps what was last learnt from it."""
     held, sent = project.log.fingerprints(annotator), {one.key: one.fingerprint for one in documents}
     changed, skipped = [one for one in documents if held.get(one.key) != sent[one.key]], Skipped(project.log)
+    unopened, room = list[Entry](), MOST_CHARACTERS
 
     def parsed(chunk: Sequence[messages.SentDocument]) -> list[Entry]:
+        nonlocal room
         entries = []
         for document in chunk:
             with skipped.trying(messages.document_name(document.document_id, annotator)):
-                entries.append(teaching(read_for(document.parse(), target, feature), target))
+                entries.append(teaching(entry := read_for(document.parse(), target, feature), target))
+                if room > 0 and not entries[-1].marks and entry.key not in held:
+                    unopened.append(entry)
+                    room -= entry.document.length
         return entries
 
     project.record_all_of(annotator, map(parsed, in_chunks(changed)), sent)
     skipped.save()
+    if unopened:
+        project.prepare_when_idle(target, unopened, unopened[0].key)
     if len(changed) == len(documents):
         skipped.raise_if_all()
 

@@ -116,6 +116,6 @@ def record_config(project: Project, xml: str) -> tuple[LabellingConfig, list[Tar
 
 
 def record_details(project: Project, details: messages.ProjectDetails) -> None:
-    TITLE.save(project.log, shorten(details.title or "", 100))
+    TITLE.update(project.log, shorten(details.title or "", 100))
     if details.total_annotations_number is not None:
         PLATFORM_COUNT.save(project.log, details.total_annotations_number)
