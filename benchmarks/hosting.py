@@ -53,10 +53,10 @@ def load():
 
         print_row("Requests", "Resident MB")
         times = []
-        for fifth in range(1, 6):
+        for tenth in range(1, 11):
             with ThreadPoolExecutor(4) as pool:
-                times += pool.map(cycle, draw.choices(projects, k=500))
-            print_row(2000 * fifth, worker.memory_info().rss / 1e6)
+                times += pool.map(cycle, draw.choices(projects, k=1250))
+            print_row(5000 * tenth, worker.memory_info().rss / 1e6)
         print_row("99.9th percentile ms of webhooks and of health", *map(float, np.percentile(times, 99.9, axis=0)))
         for what, body in {
             "Deep JSON": "[" * 10**7,

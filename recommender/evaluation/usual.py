@@ -45,7 +45,7 @@ def fit_tfidf(seen: Sequence[Entry], target: Target) -> Predict:
         return lambda asked: [{(None, None, label) for label in labels} for _ in asked]
     model = make_pipeline(
         TfidfVectorizer(ngram_range=(1, 3), token_pattern=r"\w+|^", max_features=3_000_000 // len(labels)),
-        LogisticRegression(alpha=0.1),
+        LogisticRegression(alpha=0.1, solver="newton-cg"),
     )
     model.fit(*zip(*pairs, strict=True))
     count = max(round(len(pairs) / len(seen)), 1)

@@ -5,6 +5,7 @@ import threading
 import time
 
 from recommender.projects.installation import Installation
+from recommender.projects.process import release_memory
 from recommender.projects.project import Project
 from recommender.store.directory import connected_logs, unfitted_logs
 
@@ -33,6 +34,7 @@ class Housekeeping:
         while not self._stopped.is_set():
             try:
                 self._installation.sweep()
+                release_memory()
                 if time.monotonic() >= due:
                     for log in connected_logs(engine.database):
                         Project(engine, log).sync_later(in_full=True)

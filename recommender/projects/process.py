@@ -1,10 +1,11 @@
-"""Settings for a process that runs models beside other work. Call it before NumPy is imported."""
+"""Settings for a process that runs models beside other work."""
 
 import ctypes
 import gc
 import os
 import platform
 import sys
+from functools import cache
 
 from loky import cpu_count
 
@@ -13,6 +14,7 @@ _ALLOCATOR = {-8: 1, -3: 16 * 1024**2, -1: 96 * 1024**2}
 
 
 def tune_process() -> None:
+    """Call this before NumPy is imported."""
     # A fit leaves half of the cores to the requests. The libraries read this when they are imported. Unlike
     # `os.cpu_count`, loky's count honours the quota of a container.
     os.environ.setdefault("OMP_NUM_THREADS", str(max(1, cpu_count() // 2)))
@@ -24,6 +26,17 @@ def tune_process() -> None:
     gc.set_threshold(20_000)
     # Threads share one heap, or each would keep the memory of its own largest request. Buffers of a request's size
     # stay in it, because fresh pages are slow to get; those of a fit go back to the system.
-    if platform.libc_ver()[0] == "glibc":
+    if glibc := _glibc():
         for option, value in _ALLOCATOR.items():
-            ctypes.CDLL(None).mallopt(option, value)
+            glibc.mallopt(option, value)
+
+
+def release_memory() -> None:
+    """Give the heap's free pages back to the system. By itself, glibc gives back only those at its end."""
+    if glibc := _glibc():
+        glibc.malloc_trim(0)
+
+
+@cache
+def _glibc() -> ctypes.CDLL | None:
+    return ctypes.CDLL(None) if platform.libc_ver()[0] == "glibc" else None

@@ -104,6 +104,9 @@ class Describer:
     def worth(self, text: str, answers: Sequence[str]) -> float:
         return max(likeness(text, answer) for answer in answers)
 
+    def prepare(self, units: Sequence[Unit]) -> None:
+        pass
+
     def propose(self, unit: Unit, neighbours: Sequence[Example], offered: Sequence[str]) -> list[Candidate]:
         if self._copies:
             return [Candidate(text, {}) for text in [*offered, *(one.labels[0] for one in neighbours[:1])]]

@@ -65,12 +65,16 @@ class Paraphraser:
     def worth(self, text: str, answers: Sequence[str]) -> float:
         return float(text.lower() in (answer.lower() for answer in answers))
 
+    def prepare(self, units: Sequence[Unit]) -> None:
+        if self._is_ready:
+            language_model(self._settings.language_model).read([unit.texts for unit in units])
+
     def propose(self, unit: Unit, neighbours: Sequence[Example], offered: Sequence[str]) -> list[Candidate]:
         if not self._is_ready:
             return []
         word, net = unit.form, wordnet(Path(self._settings.wordnet))
         model = language_model(self._settings.language_model)
-        alone, beside = (scores.float() for scores in model.read(*unit.texts))
+        alone, beside = (scores.float() for scores in model.read([unit.texts])[0])
         lemmas, related = net.lemmas(word), net.related(word)
         related = dict(sorted(related.items(), key=lambda item: -3 * item[1][0] - item[1][1])[:_MOST_FROM_A_RESOURCE])
         tables = (
@@ -124,9 +128,5 @@ class Paraphraser:
         overused = [
             span for span, word in words.items() if counts[word] >= most and span != first[word] and net.lemmas(word)
         ]
-        odd = [
-            span
-            for span in language_model(self._settings.language_model).surprising(text)
-            if span in words and text[span[0]].islower()
-        ]
+        odd = language_model(self._settings.language_model).surprising(text, {s for s in words if text[s[0]].islower()})
         return list(dict.fromkeys([*odd, *overused]))[:_MOST_POINTED_OUT]

@@ -3,16 +3,18 @@
 import re
 import threading
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import cache, lru_cache
+from collections.abc import Collection, Sequence
+from functools import cache
 from pathlib import Path
 
 import numpy as np
 import torch
+from cachetools import LRUCache
 
 from recommender.domain.arrays import Floats
 from recommender.domain.documents import Span
 from recommender.encoders.catalogue import Checkpoint
+from recommender.encoders.threads import Threads
 from recommender.encoders.transformer import Transformer
 from recommender.errors import EncoderError
 from recommender.files.text import read_text
@@ -27,7 +29,7 @@ _ENDINGS = {
 _FILES = {"n": "noun", "v": "verb", "a": "adj", "s": "adj", "r": "adv"}
 # A broader term, a similar adjective, "see also", and a verb of the same group.
 _POINTERS = ("@", "&", "^", "$")
-_AROUND, _DRAWN = 160, 40
+_AROUND, _DRAWN = 48, 40
 
 
 class WordNet:
@@ -112,7 +114,7 @@ class LanguageModel:
         self._vectors = torch.nn.functional.normalize(self._model.get_input_embeddings().weight.detach())
         setattr(self._model, self._model.base_model_prefix, _NoBody())
         self._body, self._lock = Transformer(Checkpoint(name, depths=(1.0,))), threading.Lock()
-        self.read = lru_cache(400)(self._read)
+        self._threads, self._read = Threads(), LRUCache[tuple[str, ...], torch.Tensor](400)
 
     def pieces(self, word: str) -> list[int]:
         with self._lock:
@@ -130,28 +132,44 @@ class LanguageModel:
             words = [self._tokenizer.decode([piece]).strip() for piece in scores.topk(_DRAWN).indices.tolist()]
         return [word.lower() for word in words if word.isalpha()]
 
-    def surprising(self, text: str) -> Iterator[Span]:
-        """Yield the pieces that the model would not put there, although it sees them."""
+    def surprising(self, text: str, among: Collection[Span]) -> list[Span]:
+        """Return those of some words that the model would not put there, although it sees them."""
         with self._lock:
             inputs = self._tokenizer(text, truncation=True, return_offsets_mapping=True)
-        ids = inputs["input_ids"]
-        own = self._predict(self._body.states(ids)[0])[range(len(ids)), ids].exp()
-        return (
-            (start, end) for (start, end), chance in zip(inputs["offset_mapping"], own, strict=True) if chance < 0.01
-        )
+        ids, spans = inputs["input_ids"], [*map(tuple, inputs["offset_mapping"])]
+        if not (rows := [row for row, span in enumerate(spans) if span in among]):
+            return []
+        own = self._predict(self._body.states(ids)[0, rows])[range(len(rows)), [ids[row] for row in rows]].exp()
+        return [spans[row] for row, chance in zip(rows, own, strict=True) if chance < 0.01]
 
-    def _read(self, before: str, word: str, after: str) -> torch.Tensor:
-        """Return two rows of log-probabilities for the gap.
+    def read(self, gaps: Sequence[tuple[str, ...]]) -> list[torch.Tensor]:
+        """Return two rows of log-probabilities for each gap: what comes before a word, the word, and what follows.
 
         One is by the context alone, and one beside the original, which asks for the same meaning.
         """
-        before, after, gaps = before[-_AROUND:], after[:_AROUND], []
-        masked = f"{before} {self._tokenizer.mask_token} {after}"
-        for texts in ([masked], [f"{before} {word} {after}", masked]):
+        with self._lock:
+            known = {gap: self._read[gap] for gap in gaps if gap in self._read}
+        if missing := [gap for gap in dict.fromkeys(gaps) if gap not in known]:
+            states = self._threads.map(self._state_of_mask, [one for gap in missing for one in self._masked(*gap)])
+            # The head is larger than the processor's cache, so it is fetched once for all gaps.
+            fresh = dict(zip(missing, torch.split(self._predict(np.stack([*states])).half(), 2), strict=True))
+            known |= fresh
             with self._lock:
-                ids = self._tokenizer(*texts, truncation=True)["input_ids"]
-            gaps.append(self._body.states(ids)[0, np.equal(ids, self._tokenizer.mask_token_id)][-1])
-        return self._predict(np.stack(gaps)).half()
+                self._read.update(fresh)
+        return [known[gap] for gap in gaps]
+
+    def _masked(self, before: str, word: str, after: str) -> list[list[str]]:
+        # Half a word at the edge would cost more pieces than a whole one.
+        before = before if len(before) <= _AROUND else before[-_AROUND:].split(" ", 1)[-1]
+        after = after if len(after) <= _AROUND else after[:_AROUND].rsplit(" ", 1)[0]
+        masked = f"{before} {self._tokenizer.mask_token} {after}"
+        return [[masked], [f"{before} {word} {after}", masked]]
+
+    def _state_of_mask(self, texts: Sequence[str]) -> Floats:
+        with self._lock:
+            ids = self._tokenizer(*texts, truncation=True)["input_ids"]
+        state: Floats = self._body.states(ids)[0, np.equal(ids, self._tokenizer.mask_token_id)][-1]
+        return state
 
     @torch.inference_mode()
     def _predict(self, states: Floats) -> torch.Tensor:

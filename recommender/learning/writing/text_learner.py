@@ -1,8 +1,9 @@
 """The learner for answers that are texts. It ranks the candidates that a proposer makes for each unit."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import batched
 from typing import Protocol
 
 import numpy as np
@@ -23,6 +24,7 @@ from recommender.learning.snapshot import Header, Snapshot, method_of
 
 _RANKED, _CITED = 10, 2
 # The ranking has a few weights, which this many decisions settle. It is refitted when a share of those is new.
+_AT_ONCE = 32
 _JUDGED, _SHARE_WORTH_A_FIT = 200, 0.1
 # People must notice an omission before they can mend it, so it costs more than its words.
 _WORTH_WITH_A_FAULT = 0.8
@@ -68,6 +70,9 @@ class Proposer(Protocol):
 
     def note(self, example: Example, sign: int) -> None:
         """Take note of a decision that was added (1) or withdrawn (-1)."""
+
+    def prepare(self, units: Sequence[Unit]) -> None:
+        """Do ahead of `propose` whatever is quicker for several units at once."""
 
     def propose(self, unit: Unit, neighbours: Sequence[Example], offered: Sequence[str]) -> list[Candidate]:
         """Return candidates for a unit.
@@ -202,7 +207,9 @@ class TextLearner(Learner):
         warming_up: bool = False,
     ) -> list[Suggestion]:
         """A unit for which there is no candidate gets the empty label."""
-        return [self._suggest(unit, documents[i] if documents else None) for i, unit in enumerate(units)]
+        return [
+            self._suggest(unit, documents[i] if documents else None) for i, unit in enumerate(self._prepared(units))
+        ]
 
     def blends(self, units: Sequence[Unit], weights: Sequence[float]) -> list[list[Suggestion]]:
         """Return the nearest decision for a λ up to one half, and the base's text above it. Texts cannot be blended."""
@@ -242,6 +249,11 @@ class TextLearner(Learner):
     @property
     def _space(self) -> str:
         return ", ".join(self._names)
+
+    def _prepared(self, units: Sequence[Unit]) -> Iterator[Unit]:
+        for some in batched(units, _AT_ONCE, strict=False):
+            self._proposer.prepare(some)
+            yield from some
 
     def _neighbours(self, unit: Unit) -> list[Example]:
         with self._lock:
