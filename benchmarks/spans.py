@@ -28,15 +28,11 @@ def teach(client, texts):
 
 
 def long_document(client, documents, texts):
-    """The first pass ends with the first request that is not cut short."""
+    """The ms of the first pass, which ends with the first request that is not cut short, and of an edit."""
     content, number, requests = [text.plain for text in texts], len(documents), []
     first = body_of("predict", client.predict_body(client.document(content, number)))
     while not requests or requests[-1] > 22_000:
-        response, duration = timed(send, client, first)
-        requests.append(duration)
-        print_row(
-            "First pass, a request", duration, f"{response.text.count('inception_internal_predicted'):,} suggestions"
-        )
+        requests.append(timed(send, client, first)[1])
 
     edits = []
     for index in [i for i, text in enumerate(texts) if text.spans][:EDITS]:
@@ -47,10 +43,8 @@ def long_document(client, documents, texts):
             body_of("predict", client.predict_body(opened)),
         )
         edits.append(timed(send, client, *bodies)[1])
-        client.settle()
-    print_row(
-        "An edit: train, predict", float(np.median(edits)), f"{sum(requests) / np.median(edits):.1f} times faster"
-    )
+        time.sleep(3)
+    return sum(requests), float(np.median(edits))
 
 
 def main():
@@ -70,7 +64,7 @@ def main():
             assert client.predict([text.plain for text in unseen[SENTENCES : 2 * SENTENCES]])
             client.settle()
         else:
-            long_document(client, documents, unseen[:LONG])
+            print_row("The first pass and an edit, ms", *long_document(client, documents, unseen[:LONG]))
         print(f"Peak memory: {peak_megabytes(server):,.0f} MB")
 
 

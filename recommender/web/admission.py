@@ -1,15 +1,15 @@
 """Checks a request's token, and holds each workspace to its limits on requests."""
 
 import hmac
+import itertools
+import math
 import threading
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
+from cachetools import TTLCache
 from flask import abort, request
-from limits import RateLimitItemPerMinute
-from limits.storage import MemoryStorage
-from limits.strategies import FixedWindowRateLimiter
 
 from recommender.domain import limits
 from recommender.errors import LimitError
@@ -21,7 +21,9 @@ _READ_BYTES, _WAIT_SECONDS = limits.MEGABYTE // 4, 20
 
 class Admission:
     def __init__(self, installation: Installation) -> None:
-        self._installation, self._limiter = installation, FixedWindowRateLimiter(MemoryStorage())
+        self._installation = installation
+        # The library `limits` starts a thread for most requests, and fails one if two do so at once.
+        self._counts: TTLCache[tuple[str, bool], Iterator[int]] = TTLCache(math.inf, ttl=60)
         self._lock, self._predicting = threading.Lock(), Counter[str]()
         self._large: dict[str, threading.Lock] = {}
 
@@ -39,7 +41,9 @@ class Admission:
 
     def count(self, workspace: str, *, has_labels: bool) -> None:
         most = limits.LABEL_REQUESTS_PER_MINUTE if has_labels else limits.REQUESTS_PER_MINUTE
-        if not self._limiter.hit(RateLimitItemPerMinute(most), workspace, str(has_labels)):
+        with self._lock:
+            count = next(self._counts.setdefault((workspace, has_labels), itertools.count(1)))
+        if count > most:
             # INCEpTION takes a 429 to a train request for success.
             abort(
                 503 if has_labels else 429,

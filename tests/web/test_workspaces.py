@@ -1,12 +1,16 @@
 import re
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 import requests
 from flask import Flask
+from werkzeug.exceptions import ServiceUnavailable
 
 from recommender.domain import limits
 from recommender.errors import ConfigError
 from recommender.store.directory import logs_where
+from recommender.web.admission import Admission
 from tests.support.label_studio import LabelStudio, choices, config_of
 from tests.support.mock import serving
 from tests.support.tickets import LABELS, UNSEEN
@@ -68,17 +72,27 @@ def test_a_team_can_make_the_server_call_only_an_allowed_origin(install, command
 
 
 @pytest.mark.parametrize(
-    ("limit", "status"), [("REQUESTS_PER_MINUTE", 429), ("PREDICTIONS_AT_ONCE", 429), ("PROJECTS", 413)]
+    ("limit", "most", "status"),
+    [("REQUESTS_PER_MINUTE", 2, 429), ("PREDICTIONS_AT_ONCE", 0, 429), ("PROJECTS", 1, 413)],
 )
-def test_a_limit_is_named_and_costs_no_label(install, monkeypatch, limit, status):
+def test_a_limit_is_named_and_costs_no_label(install, monkeypatch, limit, most, status):
     project = LabelStudio(url := install().url, CONFIG)
     project.setup()
-    monkeypatch.setattr(limits, limit, int(limit != "PREDICTIONS_AT_ONCE"))
+    monkeypatch.setattr(limits, limit, most)
     other = LabelStudio(url, CONFIG)
     project.setup()
     refusal = requests.post(f"{other.url}/predict", json=other.predict_body([TEXT]))
     assert (refusal.status_code, "limit of" in refusal.text) == (status, True)
     project.submit(TEXT, "Account")
+
+
+def test_requests_at_the_same_moment_are_all_admitted_and_counted(install, monkeypatch):
+    monkeypatch.setattr(limits, "LABEL_REQUESTS_PER_MINUTE", 20_000)
+    count = partial(Admission(install()).count, has_labels=True)
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(count, ["default"] * 20_000))
+    with pytest.raises(ServiceUnavailable):
+        count("default")
 
 
 def test_metrics_need_their_token_and_show_no_other(install, monkeypatch):
