@@ -128,8 +128,8 @@ class Memory:
 
     def search(self, units: Sequence[Unit], points: Floats, count: int) -> Neighbours:
         """Return the nearest points to each query. None is of the query's own group, so its label cannot leak."""
-        keys, queries = [unit.key for unit in units], np.ascontiguousarray(points, np.float32)
-        squared, rows = self._searches.nearest(keys, queries, count + _SPARE, self._vectors, self._rows["serial"])
+        queries = np.ascontiguousarray(points, np.float32)
+        squared, rows = self._searches.nearest(queries, count + _SPARE, self._vectors, self._rows["serial"])
         groups, forms = _identities(units)
         held = self._rows if self.keys else np.zeros(1, self._ROW)
         own = held["group"][rows] == groups[:, None]

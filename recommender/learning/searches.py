@@ -6,6 +6,7 @@ import faiss
 import numpy as np
 from cachetools import LRUCache
 from numpy.typing import NDArray
+from xxhash import xxh3_128_digest
 
 from recommender.domain.arrays import Floats, Ints
 
@@ -29,14 +30,13 @@ class Searches:
 
     def __init__(self, index: faiss.Index) -> None:
         self._index = index
-        self._kept = LRUCache[tuple[str, int], tuple[int, Floats, Ints]](_MOST_QUERIES)
+        self._kept = LRUCache[tuple[bytes, int], tuple[int, Floats, Ints]](_MOST_QUERIES)
 
-    def nearest(
-        self, keys: Sequence[str], queries: NDArray[np.float32], count: int, points: Floats, serials: Ints
-    ) -> Found:
+    def nearest(self, queries: NDArray[np.float32], count: int, points: Floats, serials: Ints) -> Found:
         """`points` and `serials` are those that the memory holds now."""
         if len(points) < count + _DEEPER or points.size < _FEWEST_NUMBERS:
             return self._index.search(queries, count)
+        keys = [xxh3_128_digest(query.data) for query in queries]
         squared, rows = np.full((len(keys), count), np.inf, np.float32), np.zeros((len(keys), count), np.int64)
         latest = int(serials.max())
         found = {at: self._kept.get((key, count)) for at, key in enumerate(keys)}

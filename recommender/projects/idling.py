@@ -2,15 +2,15 @@
 
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from recommender.domain.idle import GIVE_WAY
 
 # A platform's calls for one suggestion follow each other within this time.
 _QUIET_SECONDS = 0.05
-# Under a steady stream of requests, a fit still runs for the second of these times after waiting for the first.
-_LONGEST_PAUSE_SECONDS, _RUN_SECONDS = 0.5, 0.15
+# A fit earns its pauses by running, so under a steady stream of requests it still gets a fifth of the time.
+_LONGEST_PAUSE_SECONDS, _PAUSE_PER_SECOND = 1.0, 4
 
 
 class StoppedError(Exception):
@@ -49,16 +49,18 @@ class Idling:
             yield
 
     @contextmanager
-    def pausing_for_requests(self) -> Iterator[None]:
+    def pausing_for_requests(self, unless: Callable[[], bool]) -> Iterator[None]:
         """Make the caller's fit wait briefly, wherever it calls `give_way`, while requests take the spare cores."""
-        runs_until = 0.0
+        allowed, resumed = _LONGEST_PAUSE_SECONDS, time.monotonic()
 
         def pause() -> None:
-            nonlocal runs_until
-            if time.monotonic() > runs_until:
-                with self._changed:
-                    if not self._changed.wait_for(lambda: self._requests < self._spare, _LONGEST_PAUSE_SECONDS):
-                        runs_until = time.monotonic() + _RUN_SECONDS
+            nonlocal allowed, resumed
+            start = time.monotonic()
+            allowed = min(allowed + _PAUSE_PER_SECOND * (start - resumed), _LONGEST_PAUSE_SECONDS)
+            with self._changed:
+                self._changed.wait_for(lambda: self._requests < self._spare or unless(), allowed)
+            resumed = time.monotonic()
+            allowed -= resumed - start
 
         with GIVE_WAY.set(pause):
             yield

@@ -39,13 +39,12 @@ def improve_when_idle(learners: Learners, online: OnlineLearner, idling: Idling)
             with idling.giving_way():
                 strong = online.learner.train_strong(quietly)
             # The settings may have changed in the meantime, or the learner may have been dropped.
-            log = log.reopened()
-            for target in (one for one in learners.suggested_targets(log) if one.name == online.target.name):
-                (online := learners.get(log, target)).learner.update_memory(newest_first=False)
+            if current := learners.current(log, online.target.name):
+                current.learner.update_memory(newest_first=False)
                 if strong:
-                    online.use_strong(strong)
+                    current.use_strong(strong)
                 else:
-                    online.fit()
+                    current.fit()
             IMPROVING_ERROR.drop(log)
             return strong is not None
         except StoppedError:

@@ -18,6 +18,8 @@ from recommender.suggesting.replies import SuggestOptions, replies_to
 
 # After a large import, a person waits this long at most for the memory to fill. The newest labels go in first.
 _MEMORY_SECONDS = 8.0
+# With more fits waiting than this, many people are at work, and a fit inside one request would hold them all up.
+_BUSY_BACKLOG = 4
 
 
 def suggest(
@@ -56,7 +58,8 @@ def suggest_to_author(project: Context, target: Target, entry: Entry, options: S
     if project.log.authors_on(key) - {entry.author, IMPORTED}:
         # A learner that knows another person's work on this very document would give it away.
         project = Context(project.engine, project.log.seen_by(entry.author, alone=True))
-    _fit_if_far_behind(project.learner(target))
+    if project.engine.scheduler.backlog <= _BUSY_BACKLOG:
+        _fit_if_far_behind(project.learner(target))
     [reply] = suggest(project, target, questions_of([entry]), options)
     return reply.advice if reply else ()
 
@@ -66,7 +69,11 @@ def _fit_if_far_behind(online: OnlineLearner) -> None:
     learner = online.learner
     is_behind = learner.decisions <= QUICK_DECISIONS and learner.is_far_behind and not online.base
     if is_behind and learner.update_memory(until=time.monotonic() + _MEMORY_SECONDS / 2):
-        online.fit()
+        online.is_awaited.set()
+        try:
+            online.fit()
+        finally:
+            online.is_awaited.clear()
 
 
 def triage(

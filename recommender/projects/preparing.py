@@ -27,12 +27,14 @@ def prepare_when_idle(project: Context, target: Target, entries: Iterable[Entry]
     def groups() -> Iterator[list[Unit]]:
         characters = 0
         for entry in entries:
-            units = units_of(project.learner(target), questions_of([entry]))[1]
+            if (online := project.engine.learners.current(project.log, target.name)) is None:
+                return
+            units = units_of(online, questions_of([entry]))[1]
             yield from (list(some) for _, some in groupby(units, lambda unit: unit.group))
             if (characters := characters + entry.document.length) > MOST_CHARACTERS:
                 return
 
-    project.engine.scheduler.encode_when_idle(project.log, target, groups(), name)
+    project.engine.scheduler.encode_when_idle(project.log, target.name, groups(), name)
 
 
 def prepare_pool(project: Context) -> None:

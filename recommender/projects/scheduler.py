@@ -2,13 +2,12 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext, suppress
+from contextlib import contextmanager, suppress
 from itertools import chain
 from typing import TYPE_CHECKING
 
 from loky import cpu_count
 
-from recommender.domain.documents import Target
 from recommender.domain.idle import give_way
 from recommender.domain.units import Unit
 from recommender.errors import EncoderError
@@ -113,13 +112,13 @@ class Scheduler:
 
         self._fits.submit(("encode", online.log.id, first[-1].key), step, online.log.endpoint.workspace)
 
-    def encode_when_idle(self, log: Log, target: Target, groups: Iterator[list[Unit]], name: str) -> None:
+    def encode_when_idle(self, log: Log, target: str, groups: Iterator[list[Unit]], name: str) -> None:
         """In a server, fill the cache of vectors one group at a time, so that a request waits for one at most."""
 
         def step() -> bool:
-            online, end = self._learners.get(log, target), time.monotonic() + _TURN_SECONDS
-            if online.lacks_encoder():
-                return bool(online.spaces.failure)
+            online, end = self._learners.current(log, target), time.monotonic() + _TURN_SECONDS
+            if online is None or online.lacks_encoder():
+                return online is None or bool(online.spaces.failure)
             # Until there is a label, it is not settled which encoder suits the project.
             with suppress(StoppedError), self.idling.giving_way():
                 while online.learner.decisions and (units := next(groups, None)):
@@ -130,7 +129,7 @@ class Scheduler:
             return True
 
         if self._is_serving:
-            self._ahead.submit((log.id, target.name, name), step, log.endpoint.workspace)
+            self._ahead.submit((log.id, target, name), step, log.endpoint.workspace)
 
     def work_out_later(self, name: str, log: Log, work: Callable[[], None]) -> None:
         """Work out some of a project's figures, unless that is under way already."""
@@ -193,8 +192,7 @@ class Scheduler:
                 if self._jobs and is_heavy and not online.spaces.missing:
                     self._jobs.ask_for_fit(online)
                     return False
-                # A request may be waiting for the fit of a learner that is far behind.
-                with nullcontext() if online.learner.is_far_behind else self.idling.pausing_for_requests():
+                with self.idling.pausing_for_requests(unless=online.is_awaited.is_set):
                     if not online.fit():
                         return False
                 if failure := online.spaces.failure:

@@ -81,6 +81,11 @@ class Learners:
         online.catch_up()
         return online
 
+    def current(self, log: Log, name: str) -> OnlineLearner | None:
+        """Return a target's learner for work that was planned a while ago. The target may have changed, or be gone."""
+        log = log.reopened()
+        return next((self.get(log, one) for one in self.suggested_targets(log) if one.name == name), None)
+
     def measure(self, online: OnlineLearner) -> None:
         """Count a learner at its present size, after work that may have made it grow."""
         with self._lock:

@@ -90,6 +90,7 @@ class OnlineLearner:
         self._read = self.position = self.fit_number = 0
         self.taught_position = -1  # The position up to which the wrapped base has been given the decisions.
         self._fit_seconds, self._changes_fitted = 0.0, 0
+        self.is_awaited = threading.Event()  # Set while a request waits for the fit.
 
     def catch_up(self) -> None:
         """Take every change and the latest fit that the log has committed, whichever process wrote them."""

@@ -98,8 +98,8 @@ def test_a_search_that_is_brought_up_to_date_equals_a_fresh_one(steps):
             memory.remove(draw.permutation(memory.keys)[:removed])
             memory.add(units, draw.normal(size=(added, 4)), single(np.zeros(added, int)), **known)
             asked = draw.permutation(9)[:6]
-            kept, fresh = (
-                memory.search([Unit(f"{name} {one}") for one in asked], queries[asked], 5) for name in ("same", step)
-            )
+            kept = memory.search([Unit("query")] * 6, queries[asked], 5)
+            with patch("recommender.learning.searches._FEWEST_NUMBERS", 10**9):
+                fresh = memory.search([Unit("query")] * 6, queries[asked], 5)
             assert kept.distances == pytest.approx(fresh.distances, abs=1e-3)
             assert (kept.rows == fresh.rows).all()

@@ -10,6 +10,7 @@ from recommender.encoders.transformer import Transformer
 from recommender.learning.heads import committee
 from recommender.learning.label_learner import LabelLearner
 from recommender.projects.idling import Idling
+from recommender.projects.scheduler import Scheduler
 from tests.support.client import wait_until
 from tests.support.inception import Inception
 from tests.support.label_studio import LabelStudio, choices, config_of
@@ -91,8 +92,13 @@ def test_a_document_that_nobody_has_opened_is_encoded_in_idle_time(install, monk
     server = install(is_serving=True, recommenders={"default": {"improve": False}})
     client, name = Inception(server.url, ENTITIES, layer="Entity", anchoring="tokens"), secrets.token_hex()
     unopened = client.document([f"Anna met {name}.", f"Then {name} left."], 1)
-    client.train(client.document(sentences(), 0), unopened)
+    with server.engine.scheduler.urgent(is_fit=True):
+        client.train(client.document(sentences(), 0), unopened)
+        # This brings the tagset, and so another learner.
+        client.predict(client.document(["Hello"], 2))
+        held = [*server.engine.learners._held.values()]
     wait_until(lambda: sum(name in words for words in read) == 4)
+    assert [*server.engine.learners._held.values()] == held
     client.settle()
     read.clear()
     assert (client.predict(unopened)["Anna"][0].label, read) == ("PER", [])
@@ -102,7 +108,7 @@ def test_a_fit_pauses_for_a_request_but_is_not_starved():
     idling, steps = Idling(spare=1), []
 
     def fit():
-        with idling.urgent(is_fit=True), idling.pausing_for_requests():
+        with idling.urgent(is_fit=True), idling.pausing_for_requests(unless=bool):
             steps.append(give_way())
 
     with idling.urgent():
@@ -113,6 +119,25 @@ def test_a_fit_pauses_for_a_request_but_is_not_starved():
     assert steps
 
 
+def test_requests_that_follow_each_other_do_not_starve_a_fit(monkeypatch):
+    monkeypatch.setattr("recommender.projects.idling._LONGEST_PAUSE_SECONDS", 0.2)
+    idling, requests = Idling(spare=1), 0
+
+    def fit():
+        with idling.pausing_for_requests(unless=bool):
+            for _ in range(100):
+                give_way()
+                threading.Event().wait(0.001)
+
+    (thread := threading.Thread(target=fit)).start()
+    while thread.is_alive():
+        with idling.urgent():
+            thread.join(0.1)
+        requests += 1
+        thread.join(0.001)
+    assert requests < 30
+
+
 def test_a_large_unfinished_corpus_is_judged_by_rough_heads_and_served_by_a_full_one(url, monkeypatch):
     steps, train = [], committee._train
     monkeypatch.setattr(committee, "_ROUGH_STEPS", 50)
@@ -120,3 +145,12 @@ def test_a_large_unfinished_corpus_is_judged_by_rough_heads_and_served_by_a_full
     client = Inception(url, ENTITIES, layer="Entity", anchoring="tokens")
     client.train(client.document(sentences(), 0)).settle()
     assert steps[-2:] == [50, 120]
+
+
+@pytest.mark.parametrize(("backlog", "is_fitted"), [(0, True), (20, False)])
+def test_on_a_busy_server_no_request_waits_for_a_fit(url, calls, monkeypatch, backlog, is_fitted):
+    monkeypatch.setattr(Scheduler, "backlog", backlog)
+    monkeypatch.setattr(Scheduler, "fit_later", lambda *_: None)
+    client, fits = Inception(url, ENTITIES, layer="Entity", anchoring="tokens"), calls("fit")
+    client.train(client.document(sentences(), 0))
+    assert (client.predict(client.document(["We met Anna."], 1))["Anna"][0].label, bool(fits)) == ("PER", is_fitted)

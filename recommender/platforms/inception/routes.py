@@ -63,7 +63,9 @@ def _record(
     project.record_all_of(annotator, map(parsed, in_chunks(changed)), sent)
     skipped.save()
     if unopened:
-        project.prepare_when_idle(target, unopened, unopened[0].key)
+        # One that is deleted or forgotten in the meantime loses its fingerprint.
+        kept = (one for one in unopened if project.log.fingerprints(annotator).get(one.key))
+        project.prepare_when_idle(target, kept, unopened[0].key)
     if len(changed) == len(documents):
         skipped.raise_if_all()
 
