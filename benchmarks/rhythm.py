@@ -1,12 +1,13 @@
 """Times a team's working rhythm, beside another checkout of the recommender in the same run."""
 
 import os
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from itertools import islice
 from pathlib import Path
 
@@ -50,7 +51,8 @@ def wait_until_idle(server):
 
 
 def cache_bytes(server):
-    return sum(path.stat().st_size for path in server.log.parent.glob("data/vectors.db"))
+    with closing(sqlite3.connect(server.log.parent / "data/vectors.db")) as database:
+        return database.execute("SELECT page_count * page_size FROM pragma_page_count, pragma_page_size").fetchone()[0]
 
 
 def relabel(client, documents, texts, number):

@@ -125,7 +125,7 @@ class LabelLearner(Learner):
             # A decision that has only moved in time needs no work, unless that lets it overtake another.
             kept = {(e.unit, e.labels) for e in added} & {(e.unit, e.labels) for e in removed}
             kept = {
-                (unit, labels) for unit, labels in kept if len({e.labels for e in self._decisions.on(unit.key)}) == 1
+                (unit, labels) for unit, labels in kept if len({e.labels for e in self._decisions.on(unit.key)}) <= 1
             }
             withdrawn = [example for example in removed if (example.unit, example.labels) not in kept]
             changed = withdrawn + [e for e in sorted(added, key=age) if (e.unit, e.labels) not in kept]

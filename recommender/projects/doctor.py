@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from recommender.config import Config
-from recommender.encoders.catalogue import checkpoints_for
+from recommender.encoders.catalogue import checkpoints_of, encoders_for
 from recommender.encoders.prepared import prepare
 from recommender.errors import RecommenderError, RemoteError
 from recommender.remote import Remote
@@ -25,8 +25,10 @@ class Check:
 def check_server(config: Config, url: str) -> Iterator[Check]:
     """Check the encoders, the server and the base. `url` is one that a platform is given."""
     try:
-        for checkpoint in checkpoints_for(settings.encoder for settings in config.recommenders.values()):
-            prepare(checkpoint)
+        # The smallest encoder shows whether models can be had. The others would be gigabytes that few projects need.
+        for settings in config.recommenders.values():
+            for checkpoint in checkpoints_of(encoders_for(settings.encoder)[0]):
+                prepare(checkpoint)
         yield Check("The encoders are ready")
     except RecommenderError as error:
         yield Check("The encoders are ready", str(error))

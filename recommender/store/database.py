@@ -41,9 +41,12 @@ def now() -> int:
 
 
 class Database:
-    """SQLite or PostgreSQL. With `durable`, a commit has reached the disk when it returns."""
+    """SQLite or PostgreSQL. With `durable`, a commit has reached the disk when it returns.
 
-    def __init__(self, url: str | URL, *, durable: bool = True) -> None:
+    `page_bytes` applies to a new SQLite file.
+    """
+
+    def __init__(self, url: str | URL, *, durable: bool = True, page_bytes: int = 4096) -> None:
         self.url = make_url(url)
         self.is_sqlite, self._durable = self.url.get_backend_name() == "sqlite", durable
         if self.url.drivername in ("postgres", "postgresql"):
@@ -61,8 +64,8 @@ class Database:
         # SQLite makes a waiting writer sleep and retry. A lock hands over at once.
         self._writer: AbstractContextManager[Any] = threading.Lock() if self.is_sqlite else nullcontext()
         if self.is_sqlite:
-            pragmas = """PRAGMA busy_timeout=30000; PRAGMA journal_mode=WAL; PRAGMA foreign_keys=ON;
-                PRAGMA secure_delete=FAST;"""
+            pragmas = f"""PRAGMA busy_timeout=30000; PRAGMA page_size={page_bytes}; PRAGMA journal_mode=WAL;
+                PRAGMA foreign_keys=ON; PRAGMA secure_delete=FAST;"""
             event.listen(self._engine, "connect", lambda connection, _: connection.executescript(pragmas))
 
     def reading(self) -> Connection:

@@ -35,7 +35,7 @@ class VectorFile:
 
     def __init__(self, path: Path) -> None:
         self._path, self._lock = path, threading.Lock()
-        self._database, self._has_table = Database(sqlite_url(path), durable=False), False
+        self._database, self._has_table = self._new_database(), False
 
     def close(self) -> None:
         self._database.close()
@@ -57,6 +57,10 @@ class VectorFile:
             connection.execute(_PUT, rows)
             if written > _MOST_BYTES:
                 connection.execute(delete(_vectors).where(_vectors.c.id <= written - _MOST_BYTES))
+
+    def _new_database(self) -> Database:
+        # A text's vector fills just over half of the usual page, whose other half would stay empty.
+        return Database(sqlite_url(self._path), durable=False, page_bytes=16_384)
 
     def _opened(self, database: Database) -> Database:
         if not self._has_table:
@@ -80,4 +84,4 @@ class VectorFile:
                     database.close()
                     for ending in ("", "-wal", "-shm"):
                         Path(f"{self._path}{ending}").unlink(missing_ok=True)
-                    self._database, self._has_table = Database(sqlite_url(self._path), durable=False), False
+                    self._database, self._has_table = self._new_database(), False

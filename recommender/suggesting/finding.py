@@ -22,11 +22,15 @@ from recommender.tasks.task import Outcome, Passage
 
 @dataclass(frozen=True)
 class Question:
-    """A document to suggest for. `marks` are on it already, and `is_labelled` says that someone has annotated it."""
+    """A document to suggest for. `marks` are on it already, and `is_labelled` says that someone has annotated it.
+
+    With `only_marked`, the task need not look for further places.
+    """
 
     document: Document
     marks: Sequence[Mark] = ()
     is_labelled: bool = False
+    only_marked: bool = False
 
     @classmethod
     def before(cls, entry: Entry, target: Target) -> Question:
@@ -63,7 +67,8 @@ def find(
     outcomes: list[dict[int, Outcome]] = []
     jobs: deque[_Work] = deque()
     for number, question in enumerate(questions):
-        passages = task.passages(question.document, question.marks, learner.sample)
+        cut = task.marked_passages if question.only_marked else task.passages
+        passages = cut(question.document, question.marks, learner.sample)
         ready: dict[int, Outcome] = {}
         work: Sequence[int] = range(len(passages))
         if is_kept := sum(len(passage.forms) for passage in passages) > LONG:

@@ -167,6 +167,10 @@ class Task(ABC):
         `sample` returns some of the units that people have decided.
         """
 
+    def marked_passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
+        """Return at least the passages at the marks. A task overrides this if finding the others takes long."""
+        return self.passages(document, marks, sample)
+
     @abstractmethod
     def space(self, name: str, encoders: Encoders) -> Space: ...
 

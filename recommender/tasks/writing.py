@@ -117,7 +117,10 @@ class FreeWriting(WritingTask):
         ]
 
     def passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
-        units = (self._unit(document, span) for span in self.places(document, marks))
+        return self._passages_at(document, self.places(document, marks))
+
+    def _passages_at(self, document: Document, places: Iterable[Span | None]) -> list[Passage]:
+        units = (self._unit(document, span) for span in places)
         return [Passage.of([unit]) for unit in units if any(unit.texts)]
 
     @abstractmethod
@@ -216,6 +219,9 @@ class Paraphrases(FreeWriting):
         marked = super().places(document, marks)
         found = [] if None in marked else self.proposer.point_out(document.texts[self.target.fields[0]])
         return sorted({*marked, *found}, key=lambda span: span or (0, 0))
+
+    def marked_passages(self, document: Document, marks: Sequence[Mark], sample: Sample) -> list[Passage]:
+        return self._passages_at(document, super().places(document, marks))
 
     def _unit(self, document: Document, span: Span | None) -> Unit:
         text = document.texts[self.target.fields[0]]

@@ -154,3 +154,13 @@ def test_on_a_busy_server_no_request_waits_for_a_fit(url, calls, monkeypatch, ba
     client, fits = Inception(url, ENTITIES, layer="Entity", anchoring="tokens"), calls("fit")
     client.train(client.document(sentences(), 0))
     assert (client.predict(client.document(["We met Anna."], 1))["Anna"][0].label, bool(fits)) == ("PER", is_fitted)
+
+
+def test_a_relabelled_span_leaves_the_text_after_it_as_it_was_learnt(install):
+    client = Inception((server := install()).url, ENTITIES, layer="Entity", anchoring="tokens")
+    rest = ["Nothing at all happened on that day.", Marked("Then [Paris|LOC] woke up.")]
+    client.train(client.document([Marked("We met [Anna|PER]."), *rest], 0)).settle()
+    project = server.projects("default")[0].seen_by(client.user)
+    before = project.learner(*project.targets()).outcomes.state.changes
+    client.train(client.document([Marked("We met [Anna|ORG]."), *rest], 0))
+    assert project.learner(*project.targets()).outcomes.state.changes == before + 2

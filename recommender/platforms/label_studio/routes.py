@@ -174,7 +174,7 @@ def _complete(
     replies: dict[str, Reply] = {}
     for target in (target for target in project.targets(targets) if target.kind in ("span", "region", "relation")):
         marks = [replace(mark, labels=()) for mark in drawn] if target.kind == "span" else others
-        question = with_hosts(Question(task.document, marks, state.labelled), target, replies)
+        question = with_hosts(Question(task.document, marks, state.labelled, only_marked=True), target, replies)
         [reply] = project.suggest(target, [question], options)
         wanted = {mark.span for mark in drawn if mark.target == target.name} if target.kind == "span" else spans
         advice = (one for one in (reply.advice if reply else ()) if one.span in wanted or one.to in wanted)
