@@ -60,7 +60,7 @@ class VectorFile:
 
     def _new_database(self) -> Database:
         # A text's vector fills just over half of the usual page, whose other half would stay empty.
-        return Database(sqlite_url(self._path), durable=False, page_bytes=16_384)
+        return Database(sqlite_url(self._path), durable=False, page_bytes=2048)
 
     def _opened(self, database: Database) -> Database:
         if not self._has_table:
