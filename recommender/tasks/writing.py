@@ -167,7 +167,7 @@ class Numbers(Descriptions):
     shapes, measure, prior_knowledge, has_many_right_answers = (), "accuracy", "the values in the text", False
 
     @cached_property
-    def proposer(self) -> Any:
+    def proposer(self) -> Proposer:
         from recommender.learning.writing.values import ValueFinder
 
         return ValueFinder(self.target.rules, dates=isinstance(self, Dates))

@@ -64,6 +64,13 @@ def test_from_connecting_to_finishing(studio, tmp_path, command):
     project.call("DELETE", f"annotations/{annotations[0]['id']}")
     with Recommender(tmp_path, port=port):
         wait_until(lambda: labels_held() == 29 + len(queue), seconds=120)
+        # What is left of the budget comes in further waves. Connecting again returns only once the next is there.
+        while len(queue) < 130 and command(*connect, "--token", personal) and (wave := awaiting()):
+            for task in wave:
+                project.submit(task, truth[task])
+            queue |= wave
+            wait_until(lambda: awaiting().isdisjoint(queue))
+        assert len(queue) <= 130
         wait_until(lambda: project.tab("Expert queue") == awaiting() == set(), seconds=120)
         assert "Nothing was written" in command("finish", "--max-error", 0.1)
         assert project.call("GET", f"projects/{project.id}")["total_annotations_number"] == 29 + len(queue)

@@ -60,6 +60,9 @@ class ValueFinder:
     def worth(self, text: str, answers: Sequence[str]) -> float:
         return float(text in answers)
 
+    def prepare(self, units: Sequence[Unit]) -> None:
+        pass
+
     def propose(self, unit: Unit, neighbours: Sequence[Example], offered: Sequence[str]) -> list[Candidate]:
         text, point, near = " ".join(unit.texts), self.point(unit), neighbours[:_CONSULTED]
         cues, turns, votes = Counter[str](), Counter[int](), dict[str, float]()
