@@ -167,10 +167,11 @@ class Numbers(Descriptions):
     shapes, measure, prior_knowledge, has_many_right_answers = (), "accuracy", "the values in the text", False
 
     @cached_property
-    def proposer(self) -> Proposer:
+    def proposer(self) -> Any:
         from recommender.learning.writing.values import ValueFinder
 
-        return ValueFinder(self.target.rules, dates=isinstance(self, Dates))
+        finder: Proposer = ValueFinder(self.target.rules, dates=isinstance(self, Dates))
+        return finder
 
     def tally(self, suggested: set[Answer], true: set[Answer]) -> Tally:
         return self._placed.tally(suggested, true)

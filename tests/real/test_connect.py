@@ -69,7 +69,7 @@ def test_from_connecting_to_finishing(studio, tmp_path, command):
             for task in wave:
                 project.submit(task, truth[task])
             queue |= wave
-            wait_until(lambda: awaiting().isdisjoint(queue))
+            wait_until(lambda wave=wave: awaiting().isdisjoint(wave))
         assert len(queue) <= 130
         wait_until(lambda: project.tab("Expert queue") == awaiting() == set(), seconds=120)
         assert "Nothing was written" in command("finish", "--max-error", 0.1)
