@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from contextvars import ContextVar
 
-# Returns once the server is idle. In a request it returns at once. Call it only while no lock is held.
+# Idle-time work waits here until the server is idle, a fit waits briefly, and a request does not wait.
+# Hold no lock here that a request needs.
 GIVE_WAY = ContextVar[Callable[[], None]]("give way", default=lambda: None)
 
 

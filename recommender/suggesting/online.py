@@ -36,7 +36,7 @@ logger = logging.getLogger(__name__)
 _TELLING_ENTRIES, _TELLING_DECISIONS = 30, 2000
 # While under this share of its decisions has changed, a fit can wait for a multiple of its own time, up to a limit.
 _FEW_CHANGES, _WAIT_PER_SECOND, _LONGEST_WAIT = 0.01, 12, 180
-# It starts sooner if nobody has edited for its own time and this many seconds more.
+# It starts sooner after a pause in the work that is this many seconds longer than the previous fit.
 _LULL = 5
 
 
